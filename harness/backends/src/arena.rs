@@ -1,0 +1,142 @@
+//! All of a case's global memory in one block: the buffers, with a guard band around each.
+//!
+//! One block takes one copy each way on a GPU, and an emulator works on it in place.
+
+use crate::Fault;
+use memmap2::MmapMut;
+use std::ops::Range;
+use warpdiff_numerics::Dtype;
+use warpdiff_suite::{Buffer, Kind};
+
+/// The alignment of `cudaMalloc` and `hipMalloc`.
+const ALIGNMENT: usize = 256;
+/// The least guard band on either side of a buffer: a block of 1,024 threads that each overrun by a word.
+const GUARD: usize = 4096;
+
+/// What memory holds before a kernel writes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Poison {
+    /// A NaN in each float type, which spreads through arithmetic.
+    #[default]
+    Nan,
+    /// A large finite value, which survives the `max` and the comparisons that drop a NaN.
+    Finite,
+}
+
+impl Poison {
+    /// The bits of one poisoned element. The two poisons differ in every byte.
+    pub fn bits(self, dtype: Dtype) -> u64 {
+        let (nan, finite) = match dtype {
+            Dtype::F64 => (0xfffa_d5de_ad5e_eda5, 0x4ea5_5a3c_c396_695a),
+            Dtype::F32 => (0xffd5_eda5, 0x5ea5_695a),
+            Dtype::F16 => (0xfea5, 0x765a),
+            Dtype::Bf16 => (0xffe5, 0x5e5a),
+            Dtype::F8E4M3 | Dtype::F8E5M2 => (0xff, 0x75),
+            Dtype::F8E4M3Fnuz | Dtype::F8E5M2Fnuz => (0x80, 0x75),
+            // Neither true nor false, yet one is odd and one is even.
+            Dtype::Bool => (0xa5, 0x5a),
+            // One negative and one positive, so that neither `min` nor `max` hides both.
+            _ => (0xa5d5_eda5_a5d5_eda5, 0x5aa5_695a_5aa5_695a),
+        };
+        let bits = if self == Self::Nan { nan } else { finite };
+        bits & (u64::MAX >> (64 - 8 * dtype.size()))
+    }
+
+    /// Eight bytes of poisoned elements.
+    pub(crate) fn word(self, dtype: Dtype) -> [u8; 8] {
+        let element = self.bits(dtype).to_le_bytes();
+        std::array::from_fn(|at| element[at % dtype.size()])
+    }
+
+    fn fill(self, dtype: Dtype, bytes: &mut [u8]) {
+        let word = self.word(dtype);
+        let (words, rest) = bytes.as_chunks_mut::<8>();
+        words.fill(word);
+        rest.copy_from_slice(&word[..rest.len()]);
+    }
+}
+
+/// Where one buffer lies in the arena.
+#[derive(Clone, Debug)]
+pub struct Region {
+    /// The buffer.
+    pub buffer: Buffer,
+    /// Its bytes. The start is aligned as an allocation would be.
+    pub bytes: Range<usize>,
+    /// Its bytes and both guard bands. The regions' spans tile the arena.
+    pub span: Range<usize>,
+    /// Whether it starts with data rather than poison.
+    pub initialized: bool,
+}
+
+/// A case's global memory.
+pub struct Arena {
+    memory: MmapMut,
+    regions: Vec<Region>,
+}
+
+impl Arena {
+    /// Lays out the buffers. Their contents come from [`Arena::reset`].
+    pub fn new(buffers: &[Buffer]) -> Result<Self, Fault> {
+        let too_large = |why: &dyn std::fmt::Display| {
+            Fault::new(Kind::Resource, format!("this case's buffers do not fit in memory: {why}"))
+        };
+        let mut end = 0;
+        let mut regions = Vec::with_capacity(buffers.len());
+        for buffer in buffers {
+            let size = buffer
+                .shape
+                .iter()
+                .try_fold(buffer.dtype.size(), |size, &axis| size.checked_mul(axis));
+            let size =
+                size.filter(|&size| size < 1 << 48).ok_or_else(|| too_large(&buffer.name))?;
+            // One row too many is as common an overrun as one block too many.
+            let row = buffer
+                .shape
+                .last()
+                .filter(|_| buffer.shape.len() > 1)
+                .map_or(0, |&axis| axis.saturating_mul(buffer.dtype.size()));
+            let guard = row.clamp(GUARD, 1 << 20).next_multiple_of(ALIGNMENT);
+            let bytes = end + guard..end + guard + size;
+            let span = end..(bytes.end + guard).next_multiple_of(ALIGNMENT);
+            end = span.end;
+            regions.push(Region { buffer: buffer.clone(), bytes, span, initialized: false });
+        }
+        let memory = MmapMut::map_anon(end.max(ALIGNMENT)).map_err(|error| too_large(&error))?;
+        Ok(Self { memory, regions })
+    }
+
+    /// Copies in each buffer's data, and poisons the guard bands and the buffers that have none.
+    pub fn reset(&mut self, data: &[Option<&[u8]>], poison: Poison) {
+        for (region, data) in self.regions.iter_mut().zip(data) {
+            let dtype = region.buffer.dtype;
+            poison.fill(dtype, &mut self.memory[region.span.start..region.bytes.start]);
+            poison.fill(dtype, &mut self.memory[region.bytes.end..region.span.end]);
+            match data {
+                Some(data) => self.memory[region.bytes.clone()].copy_from_slice(data),
+                None => poison.fill(dtype, &mut self.memory[region.bytes.clone()]),
+            }
+            region.initialized = data.is_some();
+        }
+    }
+
+    /// The buffers, in the spec's order, which is also the order of their addresses.
+    pub fn regions(&self) -> &[Region] {
+        &self.regions
+    }
+
+    /// The whole block, which starts on a page.
+    pub fn bytes(&self) -> &[u8] {
+        &self.memory
+    }
+
+    /// The whole block.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.memory
+    }
+
+    /// One buffer's bytes.
+    pub fn buffer(&self, index: usize) -> &[u8] {
+        &self.memory[self.regions[index].bytes.clone()]
+    }
+}

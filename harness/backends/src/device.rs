@@ -1,0 +1,111 @@
+//! The half of a backend that runs a module.
+
+use crate::arena::Arena;
+use crate::{Fault, Module};
+use serde::{Deserialize, Serialize};
+use warpdiff_suite::Side;
+
+/// Something that runs kernels.
+pub trait Device {
+    /// What it is.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Makes a module ready to run.
+    fn load(&self, module: &Module) -> Result<Box<dyn Program>, Fault>;
+}
+
+/// A loaded module.
+pub trait Program {
+    /// Runs the launches in order on `arena`, guard bands and all, and leaves the result there.
+    ///
+    /// Each call starts from the module's variables as they were loaded. A region with a `symbol`
+    /// is copied to that variable first, and back afterwards. The caller has checked the arguments
+    /// and the limits, and no grid is empty.
+    ///
+    /// `Ok` holds what the sanitizers found on the way, one for each kind and place. `Err` means
+    /// that the launches did not finish.
+    fn run(
+        &mut self,
+        arena: &mut Arena,
+        launches: &[PackedLaunch],
+        options: &RunOptions,
+    ) -> Result<Vec<Fault>, Fault>;
+}
+
+/// How to run, for the devices that have a choice.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    /// Which of the two poisons this run has, for memory that the device itself provides.
+    pub poison: crate::arena::Poison,
+}
+
+/// What a device is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    /// `NVIDIA H100 80GB HBM3`.
+    pub name: String,
+    /// Whose macros and spec tables apply.
+    pub side: Side,
+    /// `sm_90`, `gfx942`.
+    pub arch: String,
+    /// The driver or runtime and its version; empty for an emulator.
+    pub driver: String,
+    /// Lanes in a warp or wave.
+    pub warp_size: u32,
+    /// Whether this is something other than a real GPU.
+    pub emulated: bool,
+    /// What a launch must stay within.
+    pub limits: Limits,
+}
+
+/// What a launch must stay within.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Threads in a block.
+    pub threads: u64,
+    /// Each dimension of a block.
+    pub block: [u64; 3],
+    /// Each dimension of a grid.
+    pub grid: [u64; 3],
+    /// Grid times block, in each dimension. AMD has such a limit.
+    pub extent: Option<u64>,
+    /// Static and dynamic shared memory together, in bytes, after any opt-in.
+    pub shared: u64,
+}
+
+/// A launch with its arguments laid out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PackedLaunch {
+    /// An index into [`Module::kernels`].
+    pub kernel: usize,
+    /// Blocks in each dimension.
+    pub grid: [u32; 3],
+    /// Threads in each dimension.
+    pub block: [u32; 3],
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    /// One for each parameter.
+    pub args: Vec<PackedArg>,
+}
+
+/// The bytes of one argument.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PackedArg {
+    /// The value, in which each pointer is an offset into the arena.
+    pub bytes: Vec<u8>,
+    /// Where in `bytes` those pointers are.
+    pub pointers: Vec<usize>,
+}
+
+impl PackedArg {
+    /// The value for a device that has the arena at `base`.
+    pub fn relocated(&self, base: u64) -> Vec<u8> {
+        let mut bytes = self.bytes.clone();
+        for &at in &self.pointers {
+            if let Some(pointer) = bytes[at..].first_chunk_mut::<8>() {
+                *pointer = (u64::from_le_bytes(*pointer) + base).to_le_bytes();
+            }
+        }
+        bytes
+    }
+}

@@ -1,0 +1,21 @@
+//! Toolchains, devices, the compile cache, and the worker process that holds them.
+//!
+//! A backend is a [`Toolchain`] (source to module, needs no GPU) and a [`Device`] (module and
+//! memory to outputs). Both run only in workers, so that whatever kills one costs a single test.
+//!
+//! Internal to warpdiff: this API may change in any release.
+
+pub mod arena;
+pub mod cache;
+pub mod cpu;
+pub mod cuda;
+mod device;
+mod fault;
+pub mod hip;
+pub mod renames;
+pub mod sources;
+mod toolchain;
+
+pub use device::{Device, DeviceInfo, Limits, PackedArg, PackedLaunch, Program, RunOptions};
+pub use fault::{Fault, Unavailable};
+pub use toolchain::{Class, Kernel, Module, Parameter, Symbol, Toolchain, Unit};

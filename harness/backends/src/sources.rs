@@ -1,0 +1,223 @@
+//! A snapshot of a source file and the headers that it can reach.
+//!
+//! Compilers see the snapshot, never the user's files. So the cache's key covers exactly what was
+//! compiled, and a header that the scan missed is a compile error rather than a stale module.
+
+use crate::Fault;
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+use warpdiff_numerics::Digest;
+use warpdiff_suite::Kind;
+
+/// Headers named by `#include` and `__has_include`, or by a macro that an `#include` may use.
+/// Conditions are not evaluated: a header too many is harmless.
+static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:#\s*include(?:_next)?\s*|__has_include\s*\(\s*|#\s*define\s+\w+\s+)["<]([^">\n]+)[">]"#).expect("a fixed pattern")
+});
+
+/// One file of a snapshot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceFile {
+    /// Where the user has it: absolute, without `.` or `..`.
+    pub path: PathBuf,
+    /// Its text, without a byte-order mark and with `\n` line ends.
+    pub text: String,
+}
+
+/// A source file and the headers that it can reach, outside those of the compiler.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sources {
+    /// The source file, then its headers.
+    pub files: Vec<SourceFile>,
+    /// The folders that are searched for headers.
+    pub include: Vec<PathBuf>,
+}
+
+/// A snapshot, written out for a compiler.
+pub struct Staged {
+    /// The source file.
+    pub main: PathBuf,
+    /// The folders for `-I`.
+    pub include: Vec<PathBuf>,
+    root: PathBuf,
+}
+
+impl Sources {
+    /// Reads `source` and every header that it names, in its own folder or in `include`.
+    pub fn gather(
+        source: &Path,
+        include: &[PathBuf],
+        defines: &IndexMap<String, String>,
+    ) -> Result<Self, Fault> {
+        let include: Vec<_> = include.iter().map(|folder| normalize(folder)).collect();
+        let defined: Vec<_> = defines
+            .values()
+            .filter_map(|value| value.strip_prefix(['"', '<'])?.strip_suffix(['"', '>']))
+            .collect();
+        // The second path is the one to open: past a symbolic link, `..` is not the normalised parent.
+        let mut found = IndexMap::from([(normalize(source), source.to_owned())]);
+        let mut files = Vec::new();
+        while let Some((path, opened)) =
+            found.get_index(files.len()).map(|(path, opened)| (path.clone(), opened.clone()))
+        {
+            let bytes = fs::read(&opened).map_err(|error| {
+                Fault::new(Kind::Spec, format!("can't read {}: {error}", path.display()))
+            })?;
+            let text = decode(&bytes);
+            let named =
+                HEADER.captures_iter(&text).filter_map(|captures| Some(captures.get(1)?.as_str()));
+            for name in named.chain(defined.iter().copied()) {
+                let beside = path.parent().zip(opened.parent());
+                for (folder, opened) in
+                    beside.into_iter().chain(include.iter().map(|folder| (&**folder, &**folder)))
+                {
+                    if opened.join(name).is_file() {
+                        found
+                            .entry(normalize(&folder.join(name)))
+                            .or_insert_with(|| opened.join(name));
+                    }
+                }
+            }
+            files.push(SourceFile { path, text });
+        }
+        Ok(Self { files, include })
+    }
+
+    /// The source file.
+    pub fn main(&self) -> &SourceFile {
+        &self.files[0]
+    }
+
+    /// A digest of the files' text, which does not depend on where they are.
+    pub fn digest(&self) -> Digest {
+        let digests: String =
+            self.files.iter().map(|file| Digest::of(file.text.as_bytes()).to_string()).collect();
+        Digest::of(digests.as_bytes())
+    }
+
+    /// Writes the files below `scratch`, laid out as the user has them, each as `rewrite` gives
+    /// it. A `#line` directive makes diagnostics and line tables name the user's file.
+    pub fn stage(
+        &self,
+        scratch: &Path,
+        rewrite: impl Fn(&SourceFile) -> String,
+    ) -> Result<Staged, Fault> {
+        let root = scratch.join("staged");
+        let mirror = |path: &Path| root.join(path.strip_prefix("/").unwrap_or(path));
+        let write = || -> std::io::Result<()> {
+            for folder in &self.include {
+                fs::create_dir_all(mirror(folder))?;
+            }
+            for file in &self.files {
+                let path = mirror(&file.path);
+                fs::create_dir_all(path.parent().unwrap_or(&root))?;
+                let name = file
+                    .path
+                    .to_string_lossy()
+                    .replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+                    .replace('\n', "\\n");
+                fs::write(path, format!("#line 1 \"{name}\"\n{}\n", rewrite(file)))?;
+            }
+            Ok(())
+        };
+        write().map_err(|error| {
+            Fault::new(
+                Kind::Compile,
+                format!("can't copy the sources to {}: {error}", scratch.display()),
+            )
+        })?;
+        Ok(Staged {
+            main: mirror(&self.main().path),
+            include: self.include.iter().map(|folder| mirror(folder)).collect(),
+            root,
+        })
+    }
+}
+
+impl Staged {
+    /// A compiler's log, with any path into the staged copy turned into the user's.
+    pub fn restore_paths(&self, log: &str) -> String {
+        log.replace(&*self.root.to_string_lossy(), "")
+    }
+}
+
+/// UTF-8 where it is that, else Latin-1.
+fn decode(bytes: &[u8]) -> String {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    match str::from_utf8(bytes) {
+        Ok(text) => text.replace("\r\n", "\n"),
+        Err(_) => {
+            bytes.iter().map(|&byte| char::from(byte)).collect::<String>().replace("\r\n", "\n")
+        }
+    }
+}
+
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = folder.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        folder
+    }
+
+    fn gather(folder: &Path) -> Sources {
+        let defines = IndexMap::from([("TUNING".to_owned(), "\"tuning.h\"".to_owned())]);
+        Sources::gather(&folder.join("src/k.cu"), &[folder.join("src/../inc")], &defines).unwrap()
+    }
+
+    #[test]
+    fn headers_are_found_through_folders_macros_and_cycles() {
+        let folder = tree(&[
+            (
+                "src/k.cu",
+                "#include <a.h>\n#include <stdio.h>\n#define B \"b.h\"\n#include B\n#include TUNING",
+            ),
+            ("src/b.h", ""),
+            ("src/tuning.h", ""),
+            ("src/unused.h", ""),
+            ("inc/a.h", " # include \"../deep/c.h\""),
+            ("deep/c.h", "#include <a.h>"),
+        ]);
+        let sources = gather(folder.path());
+        let names: Vec<_> = sources
+            .files
+            .iter()
+            .map(|file| file.path.strip_prefix(folder.path()).unwrap())
+            .collect();
+        assert_eq!(
+            names,
+            ["src/k.cu", "inc/a.h", "src/b.h", "src/tuning.h", "deep/c.h"].map(Path::new)
+        );
+    }
+
+    #[test]
+    fn the_digest_follows_the_text_and_not_the_place_or_line_ends() {
+        let digest = |header| {
+            gather(tree(&[("src/k.cu", "#include <a.h>"), ("inc/a.h", header)]).path()).digest()
+        };
+        assert_eq!(digest("int a;\n"), digest("\u{feff}int a;\r\n"));
+        assert_ne!(digest("int a;\n"), digest("int b;\n"));
+    }
+}

@@ -1,0 +1,97 @@
+//! The half of a backend that turns source into a module.
+
+use crate::Fault;
+use crate::cache::Cache;
+use crate::sources::Sources;
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+use warpdiff_suite::Build;
+
+/// A compiler for one architecture. It needs no GPU.
+pub trait Toolchain {
+    /// The compiler and its version, for reports: `NVRTC 13.0`.
+    fn name(&self) -> String;
+
+    /// Everything but the [`Unit`] that decides the module, for the cache's key: the compiler's
+    /// exact version, the architecture, and a digest of the headers and options that we add.
+    fn fingerprint(&self) -> String;
+
+    /// Compiles the unit. An error shows the compiler's lines against the user's files.
+    fn compile(&self, unit: &Unit) -> Result<Module, Fault>;
+}
+
+/// What to compile.
+pub struct Unit<'a> {
+    /// The flags, defines and names. Its paths are the user's: read files through `sources` alone.
+    pub build: &'a Build,
+    /// The source and its headers, as they were when the cache's key was taken.
+    pub sources: &'a Sources,
+    /// An empty folder, removed afterwards.
+    pub scratch: &'a Path,
+    /// For what many modules share, such as a precompiled header.
+    pub cache: &'a Cache,
+}
+
+/// Compiled kernels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    /// A cubin, a code object or a shared library.
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+    /// In the order of [`Build::kernels`].
+    pub kernels: Vec<Kernel>,
+    /// In the order of [`Build::symbols`].
+    pub symbols: Vec<Symbol>,
+    /// What the user should know, such as a flag that means nothing here.
+    pub warnings: Vec<String>,
+    /// The CUDA names that were renamed for HIP.
+    pub renames: Vec<String>,
+}
+
+/// A kernel as it was compiled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// The name in the spec.
+    pub name: String,
+    /// The name in the image.
+    pub lowered: String,
+    /// What it takes.
+    pub parameters: Vec<Parameter>,
+    /// Bytes of static shared memory.
+    pub static_shared: u64,
+    /// The most threads that a block may have, if the kernel sets a bound.
+    pub max_threads: Option<u64>,
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parameter {
+    /// Its size in bytes.
+    pub size: usize,
+    /// What sort of type it has.
+    pub class: Class,
+}
+
+/// What sort of type a parameter has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Class {
+    /// Any pointer.
+    Pointer,
+    /// An integer, `bool` or enumeration.
+    Integer,
+    /// `float` or `double`.
+    Float,
+    /// A struct (`__half` is one), or a type that the compiler does not disclose.
+    Other,
+}
+
+/// A `__constant__` or `__device__` variable that a buffer stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Symbol {
+    /// The name in the spec.
+    pub name: String,
+    /// The name in the image.
+    pub lowered: String,
+    /// Its size in bytes.
+    pub size: usize,
+}

@@ -1,0 +1,52 @@
+//! The ways in which a test can go wrong.
+
+use serde::{Deserialize, Serialize};
+
+/// What went wrong: the `kind` of reports, `[[expect]]` and `[[allow]]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(missing_docs)]
+pub enum Kind {
+    Mismatch,
+    Unwritten,
+    InputModified,
+    OutOfBounds,
+    UninitializedRead,
+    Race,
+    UndefinedBehavior,
+    Timeout,
+    Crash,
+    Resource,
+    Compile,
+    Spec,
+    Golden,
+    Unsupported,
+}
+
+impl Kind {
+    /// The name in specs and reports.
+    pub const fn name(self) -> &'static str {
+        [
+            "mismatch",
+            "unwritten",
+            "input-modified",
+            "out-of-bounds",
+            "uninitialized-read",
+            "race",
+            "undefined-behavior",
+            "timeout",
+            "crash",
+            "resource",
+            "compile",
+            "spec",
+            "golden",
+            "unsupported",
+        ][self as usize]
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}
