@@ -1,5 +1,7 @@
 //! The `cpu` and `cpu:wave64` backends.
 
+pub(crate) mod compiler;
+
 use crate::{Device, Toolchain, Unavailable};
 use warpdiff_suite::Side;
 
