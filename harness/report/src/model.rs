@@ -137,9 +137,9 @@ pub struct BufferResult {
 }
 
 impl Report {
-    /// The exit status that this report earns.
+    /// The exit status that this report earns. A NaN or infinite error figure is never green.
     pub fn exit(&self) -> Exit {
-        let results = self.results.iter().map(|result| match result.status {
+        let results = self.results.iter().map(|result| match result.verdict() {
             Status::Pass | Status::Skip | Status::ExpectedFailure => Exit::Passed,
             Status::Fail => Exit::Failed,
             Status::Error => Exit::Error,

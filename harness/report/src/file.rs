@@ -1,0 +1,77 @@
+//! Putting a report where it was asked for.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write as _};
+use std::os::fd::AsFd as _;
+use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _};
+use std::path::{Path, PathBuf};
+
+/// A report could not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("can't write {}: {cause}", path.display())]
+pub struct WriteError {
+    /// The path that was asked for.
+    pub path: PathBuf,
+    /// What stopped it.
+    pub cause: io::Error,
+}
+
+/// Saves what a writer rendered. Its failure, too, is reported against the path.
+pub(crate) fn save(path: &Path, contents: io::Result<String>) -> Result<(), WriteError> {
+    contents
+        .and_then(|contents| put(path, contents.as_bytes()))
+        .map_err(|cause| WriteError { path: path.to_owned(), cause })
+}
+
+fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    use ErrorKind::{PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    match fs::symlink_metadata(path) {
+        Ok(old) if old.is_file() => match replace(path, bytes, Some(old.permissions())) {
+            // The file may be writable though its folder is not, or be mounted into a container.
+            Err(e) if matches!(e.kind(), PermissionDenied | ReadOnlyFilesystem | ResourceBusy) => {
+                write_through(path, bytes)
+            }
+            outcome => outcome,
+        },
+        Ok(_) => write_through(path, bytes),
+        Err(e) if e.kind() == ErrorKind::NotFound => replace(path, bytes, None),
+        Err(e) => Err(e),
+    }
+}
+
+/// A reader sees the old file or the new one, never part of one.
+fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
+    let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // A temporary file is private by default. This mode leaves it to the umask, as for any file.
+    let mut temporary = tempfile::Builder::new()
+        .prefix(".warpdiff-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    let file = temporary.as_file_mut();
+    file.write_all(bytes)?;
+    if let Some(permissions) = permissions {
+        // Some file systems have no modes, and the report matters more.
+        let _ = file.set_permissions(permissions);
+    }
+    file.sync_all()?;
+    temporary.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+fn write_through(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match own_stream(path) {
+        Some(mut stream) => stream.write_all(bytes),
+        None => fs::write(path, bytes),
+    }
+}
+
+/// Our stdout or stderr, if the path leads there. Opening `/dev/stdout` afresh would empty the log
+/// that it is redirected to, and fails if it is a socket.
+fn own_stream(path: &Path) -> Option<File> {
+    let target = fs::metadata(path).ok()?;
+    [io::stdout().as_fd(), io::stderr().as_fd()].into_iter().find_map(|stream| {
+        let stream = File::from(stream.try_clone_to_owned().ok()?);
+        let own = stream.metadata().ok()?;
+        ((own.dev(), own.ino()) == (target.dev(), target.ino())).then_some(stream)
+    })
+}

@@ -1,0 +1,125 @@
+//! The JSON report, written and read.
+
+use crate::{Report, TestResult};
+use serde::{Deserialize as _, Serialize};
+use serde_json::Value;
+use std::io;
+use warpdiff_suite::Number;
+
+/// The version of the JSON's shape. Adding a field does not change it.
+const FORMAT: u64 = 1;
+
+/// Why a text is not a report that this version reads.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// It is not JSON, or it was cut short.
+    #[error("not valid JSON: {0}")]
+    Syntax(serde_json::Error),
+    /// It is JSON, but something else, or it was damaged.
+    #[error("not a warpdiff report: {0}")]
+    Shape(String),
+    /// A later warpdiff wrote it.
+    #[error("the report has format {0}, and this warpdiff reads format {FORMAT}: upgrade warpdiff")]
+    Newer(u64),
+}
+
+/// What every JSON file starts with.
+#[derive(Serialize)]
+struct Document<T> {
+    format: u64,
+    version: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit: Option<u8>,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// A JSON file's text: the format, the version, the exit status if any, and the fields of `body`.
+pub(crate) fn document(exit: Option<u8>, body: impl Serialize) -> io::Result<String> {
+    let document = Document { format: FORMAT, version: env!("CARGO_PKG_VERSION"), exit, body };
+    Ok(serde_json::to_string_pretty(&document)? + "\n")
+}
+
+pub(crate) fn render(report: &Report) -> io::Result<String> {
+    let mut report = report.checked().into_owned();
+    report.seconds = finite_or(report.seconds, 0.0);
+    report.results.iter_mut().for_each(make_writable);
+    let mut body = serde_json::to_value(&report)?;
+    whole_figures(&mut body);
+    document(Some(report.exit() as u8), body)
+}
+
+/// Reads a JSON report. Fields that a later version of the same format added are ignored.
+pub fn read_json(text: &str) -> Result<Report, ReadError> {
+    let text = text.trim_start_matches('\u{feff}');
+    let value: Value = serde_json::from_str(text).map_err(ReadError::Syntax)?;
+    match value["format"].as_u64() {
+        Some(FORMAT) => {}
+        Some(newer) if newer > FORMAT => return Err(ReadError::Newer(newer)),
+        _ => return Err(ReadError::Shape(format!("it lacks `\"format\": {FORMAT}`"))),
+    }
+    // Every field has a default, so any other file of ours would read as an empty, green report.
+    if !value["results"].is_array() {
+        return Err(ReadError::Shape("it has no list of `results`".to_owned()));
+    }
+    let report = Report::deserialize(&value).map_err(|e| ReadError::Shape(e.to_string()))?;
+    let earned = report.exit() as u64;
+    match value["exit"].as_u64() {
+        Some(stated) if stated > earned => Err(ReadError::Shape(format!(
+            "its `exit` is {stated}, but its results and problems give {earned}"
+        ))),
+        _ => Ok(report),
+    }
+}
+
+fn finite_or(x: f64, instead: f64) -> f64 {
+    if x.is_finite() { x } else { instead }
+}
+
+/// Replaces what JSON can't hold. A NaN would become `null`, which jq and JavaScript take to be
+/// within any bound; the largest number is within none.
+fn make_writable(result: &mut TestResult) {
+    let saturate = |x: &mut f64| *x = finite_or(*x, f64::MAX);
+    saturate(&mut result.max_ulp);
+    for found in result.buffers.iter_mut().map(|buffer| &mut buffer.comparison) {
+        saturate(&mut found.max_ulp);
+        saturate(&mut found.mean_signed_ulp);
+        let elements = found.worst.iter_mut().chain(&mut found.first);
+        elements.filter_map(|element| element.ulp.as_mut()).for_each(saturate);
+    }
+    for (name, value) in result.params.iter_mut().chain(result.shrunk_from.iter_mut().flatten()) {
+        if let Number::Float(x) = value
+            && !x.is_finite()
+        {
+            result.warnings.push(format!("the parameter {name} is {x}, which JSON can't hold"));
+            *x = f64::MAX.copysign(*x);
+        }
+    }
+    result.seconds = finite_or(result.seconds, 0.0);
+    if let Some(place) = &mut result.place {
+        place.file = place.file.to_string_lossy().into_owned().into();
+    }
+}
+
+/// Writes `16`, not `16.0`, for an error that is a count of steps.
+fn whole_figures(report: &mut Value) {
+    fn each<'a>(value: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> {
+        value.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+    fn whole(value: &mut Value, pointer: &str) {
+        if let Some(figure) = value.pointer_mut(pointer)
+            && let Some(x) = figure.as_f64()
+            && x as u64 as f64 == x
+        {
+            *figure = (x as u64).into();
+        }
+    }
+    for result in each(report, "results") {
+        whole(result, "/max_ulp");
+        for buffer in each(result, "buffers") {
+            for pointer in ["/max_ulp", "/worst/ulp", "/first/ulp"] {
+                whole(buffer, pointer);
+            }
+        }
+    }
+}

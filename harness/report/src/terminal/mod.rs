@@ -1,0 +1,94 @@
+//! The terminal: a line for each result as it comes in, a progress bar, and the summary.
+
+pub(crate) mod render;
+
+use crate::text::{Folder, escape};
+use crate::{Progress, Report, TestResult};
+use indicatif::{ProgressBar, ProgressStyle};
+use render::View;
+use std::fmt::Display;
+use std::io::IsTerminal as _;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+/// Prints a command's progress and its outcome.
+#[derive(Debug)]
+pub struct Terminal {
+    view: View,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// Present while results are awaited, if stderr is a terminal. Dropping it clears it.
+    bar: Option<ProgressBar>,
+    /// Tests and their backends, the longest-running first.
+    running: Vec<(String, String)>,
+}
+
+impl Terminal {
+    /// With `verbose`, passes are shown in detail too, and no log is cut.
+    pub fn new(verbose: bool) -> Self {
+        Self { view: View { verbose, folder: Folder::current() }, state: Mutex::default() }
+    }
+
+    /// Prints each failure in full, the warnings, the problems (on stderr), the backends and the totals.
+    pub fn summary(&self, report: &Report) {
+        *self.state() = State::default();
+        let report = report.checked();
+        self.view.findings(&report).print();
+        self.view.problems(&report).eprint();
+        render::totals(&report).print();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn show_running(&self) {
+        if let Some(bar) = &self.bar {
+            let names = self.running.iter().map(|(test, backend)| format!("{test} on {backend}"));
+            bar.set_message(escape(&names.collect::<Vec<_>>().join(", ")));
+        }
+    }
+}
+
+impl Progress for Terminal {
+    fn begin(&self, total: usize) {
+        let mut state = self.state();
+        *state = State::default();
+        if total > 0 && std::io::stderr().is_terminal() {
+            let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {elapsed} {wide_msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_bar());
+            let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("=> "));
+            bar.enable_steady_tick(Duration::from_millis(250));
+            state.bar = Some(bar);
+        }
+    }
+
+    fn started(&self, test: &str, backend: &str) {
+        let mut state = self.state();
+        state.running.push((test.to_owned(), backend.to_owned()));
+        state.show_running();
+    }
+
+    fn finished(&self, result: &TestResult) {
+        let page = self.view.result(&result.checked());
+        let mut state = self.state();
+        state.running.retain(|(test, backend)| (test, backend) != (&result.test, &result.backend));
+        state.show_running();
+        let Some(bar) = &state.bar else { return page.print() };
+        bar.inc(1);
+        bar.suspend(|| page.print());
+        if Some(bar.position()) >= bar.length() {
+            state.bar = None;
+        }
+    }
+}
+
+/// Prints `error: …` on stderr.
+pub fn print_error(error: &dyn Display) {
+    render::error(&Folder::current().relative(&error.to_string())).eprint();
+}
