@@ -3,12 +3,15 @@
 //! Internal to warpdiff: this API may change in any release.
 
 mod compare;
+mod digest;
 mod dtype;
 pub mod files;
+mod layout;
 mod tensor;
 mod tolerance;
 
 pub use compare::{Comparison, Element, Histogram, Incomparable, compare, compare_to_truth};
+pub use digest::{BadDigest, Digest};
 pub use dtype::Dtype;
-pub use tensor::{Digest, Tensor, TensorView};
+pub use tensor::{Tensor, TensorView, WrongLength};
 pub use tolerance::{Outliers, Scale, Tolerance};

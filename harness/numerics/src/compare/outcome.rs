@@ -1,6 +1,6 @@
-//! Comparing two tensors.
+//! What a comparison returns.
 
-use crate::{Dtype, TensorView, Tolerance};
+use crate::{Dtype, WrongLength};
 use serde::{Deserialize, Serialize};
 
 /// What comparing two tensors found. No figure in it is NaN or infinite.
@@ -22,7 +22,9 @@ pub struct Comparison {
     pub infinity_mismatches: u64,
     /// How the errors between finite values are spread.
     pub histogram: Histogram,
-    /// The worst element: among those over tolerance, if there are any.
+    /// The worst element: among those over tolerance, if there are any. A NaN disagreement is
+    /// worse than an infinity's, and that than any error; the first of equals is taken. `None` if
+    /// nothing differs.
     pub worst: Option<Element>,
     /// The first element over tolerance.
     pub first: Option<Element>,
@@ -38,6 +40,13 @@ impl Comparison {
 /// Counts by error: 0, up to 1, up to 2, up to 4 and so on, without trailing zeros.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Histogram(pub Vec<u64>);
+
+impl Histogram {
+    /// The greatest error that the count at this index covers.
+    pub fn upper_bound(index: usize) -> f64 {
+        if index == 0 { 0.0 } else { 2f64.powi(index as i32 - 1) }
+    }
+}
 
 /// One pair of elements.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,23 +73,6 @@ pub enum Incomparable {
     Shape { want: Vec<usize>, got: Vec<usize> },
     #[error("expected the dtype {want}, got {got}")]
     Dtype { want: Dtype, got: Dtype },
-}
-
-/// Compares tensors of one shape and dtype. Two FP8 flavours are compared by value.
-pub fn compare(
-    _want: TensorView,
-    _got: TensorView,
-    _tolerance: &Tolerance,
-) -> Result<Comparison, Incomparable> {
-    todo!()
-}
-
-/// Compares floats with an `f64` truth, in fractions of an ULP of the true value. Rounding
-/// costs half an ULP, which is added to the bound. Integers are compared as [`compare`] does.
-pub fn compare_to_truth(
-    _truth: TensorView,
-    _got: TensorView,
-    _tolerance: &Tolerance,
-) -> Result<Comparison, Incomparable> {
-    todo!()
+    #[error(transparent)]
+    Length(#[from] WrongLength),
 }

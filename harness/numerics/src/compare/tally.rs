@@ -1,0 +1,195 @@
+//! Summing up the judgements of many elements.
+
+use super::bounds::flag;
+use super::scan::BLOCK;
+use super::{Comparison, Element, Histogram};
+use multiversion::multiversion;
+
+/// For an error of 0, and of up to 2^0, 2^1 … 2^64.
+const BUCKETS: usize = 66;
+/// Partial sums that are kept apart. The compiler may not reorder one sum to vectorise it.
+const LANES: usize = 32;
+
+/// An element, and how bad it is.
+#[derive(Clone, Copy, Default)]
+struct Ranked {
+    /// Greater is worse; 0 is no element.
+    rank: u64,
+    index: usize,
+}
+
+impl Ranked {
+    /// Keeps the worse of this element and a later one.
+    fn challenge(&mut self, later: Self) {
+        if later.rank > self.rank {
+            *self = later;
+        }
+    }
+
+    fn index(self) -> Option<usize> {
+        (self.rank != 0).then_some(self.index)
+    }
+}
+
+/// The elements that have some flag.
+#[derive(Clone, Copy, Default)]
+struct Offenders {
+    count: u64,
+    first: Option<usize>,
+    worst: Ranked,
+}
+
+impl Offenders {
+    #[inline(always)]
+    fn add(&mut self, flag: u8, start: usize, errors: &[f64], flags: &[u8]) {
+        let found = count(flags, |flags| flags & flag != 0);
+        if found == 0 {
+            return;
+        }
+        self.count += found;
+        self.first = self.first.or_else(|| Some(start + flags.iter().position(|f| f & flag != 0)?));
+        let ranks = errors.iter().zip(flags).map(|(error, flags)| {
+            // The top bit, which no error's size has, and under it NAN above INFINITY.
+            let special = u64::from(flags & (flag::NAN | flag::INFINITY));
+            let rank = if special == 0 { error.abs().to_bits() + 1 } else { (1 << 63) | special };
+            if flags & flag == 0 { 0 } else { rank }
+        });
+        let rank = ranks.clone().fold(0, u64::max);
+        if rank > self.worst.rank {
+            let index = start + ranks.take_while(|&other| other != rank).count();
+            self.worst = Ranked { rank, index };
+        }
+    }
+
+    fn append(&mut self, later: Self) {
+        self.count += later.count;
+        self.first = self.first.or(later.first);
+        self.worst.challenge(later.worst);
+    }
+}
+
+/// What has been found in a stretch of elements.
+pub(super) struct Tally {
+    elements: u64,
+    identical: u64,
+    nan: u64,
+    infinity: u64,
+    sum: f64,
+    histogram: [u64; BUCKETS],
+    /// Ranked by the bits of the error's size.
+    greatest: Ranked,
+    over: Offenders,
+    far: Offenders,
+}
+
+impl Tally {
+    pub fn new() -> Self {
+        Self {
+            elements: 0,
+            identical: 0,
+            nan: 0,
+            infinity: 0,
+            sum: 0.0,
+            histogram: [0; BUCKETS],
+            greatest: Ranked::default(),
+            over: Offenders::default(),
+            far: Offenders::default(),
+        }
+    }
+
+    /// Adds the judgements of a block that begins at the flat index `start`.
+    pub fn add(&mut self, start: usize, errors: &[f64], flags: &[u8]) {
+        add_block(self, start, errors, flags);
+    }
+
+    /// The tally of this stretch and the next.
+    pub fn followed_by(mut self, later: &Self) -> Self {
+        self.elements += later.elements;
+        self.identical += later.identical;
+        self.nan += later.nan;
+        self.infinity += later.infinity;
+        self.sum += later.sum;
+        for (count, more) in self.histogram.iter_mut().zip(later.histogram) {
+            *count += more;
+        }
+        self.greatest.challenge(later.greatest);
+        self.over.append(later.over);
+        self.far.append(later.far);
+        self
+    }
+
+    /// The result, where `share` of the elements may be outliers.
+    pub fn finish(self, share: f64, element: impl Fn(usize) -> Element) -> Comparison {
+        // A quotient, since 29 / 100 is 0.29 where 0.29 * 100 is less than 29.
+        let outliers = (self.over.count - self.far.count) as f64 / self.elements as f64;
+        let failed = if outliers <= share { self.far } else { self.over };
+        let measured: u64 = self.histogram.iter().sum();
+        let used = self.histogram.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1);
+        Comparison {
+            elements: self.elements,
+            mismatches: failed.count,
+            identical: self.identical,
+            max_ulp: f64::from_bits(self.greatest.rank),
+            mean_signed_ulp: self.sum / measured.max(1) as f64,
+            nan_mismatches: self.nan,
+            infinity_mismatches: self.infinity,
+            histogram: Histogram(self.histogram[..used].to_vec()),
+            worst: failed.worst.index().or(self.greatest.index()).map(&element),
+            first: failed.first.map(&element),
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+fn add_block(tally: &mut Tally, start: usize, errors: &[f64], flags: &[u8]) {
+    let flagged = |flag: u8| count(flags, |flags| flags & flag != 0);
+    tally.elements += flags.len() as u64;
+    tally.identical += flagged(flag::IDENTICAL);
+    tally.nan += flagged(flag::NAN);
+    tally.infinity += flagged(flag::INFINITY);
+    tally.over.add(flag::OVER, start, errors, flags);
+    tally.far.add(flag::FAR, start, errors, flags);
+    tally.sum += sum(errors);
+
+    let mut buckets = [0; BLOCK];
+    let mut rank = 0;
+    for (bucket, error) in buckets.iter_mut().zip(errors) {
+        rank = rank.max(error.abs().to_bits());
+        *bucket = bucket_of(error.abs());
+    }
+    if rank > tally.greatest.rank {
+        let before = errors.iter().take_while(|error| error.abs().to_bits() != rank).count();
+        tally.greatest = Ranked { rank, index: start + before };
+    }
+    // A pass for each bucket compares 64 bytes at a time; one pass would count them singly.
+    for bucket in 0..=bucket_of(f64::from_bits(rank)) {
+        tally.histogram[usize::from(bucket)] += count(&buckets[..errors.len()], |b| b == bucket);
+    }
+    tally.histogram[0] -= flagged(flag::UNMEASURED);
+}
+
+#[inline(always)]
+fn bucket_of(error: f64) -> u8 {
+    const MANTISSA: u32 = f64::MANTISSA_DIGITS - 1;
+    let past_one = error.to_bits().saturating_sub(1f64.to_bits());
+    let log2_rounded_up = (past_one + ((1 << MANTISSA) - 1)) >> MANTISSA;
+    (log2_rounded_up + u64::from(error != 0.0)) as u8
+}
+
+/// Counts in 16 bits, which hold a block and are many to a register.
+#[inline(always)]
+fn count(bytes: &[u8], matches: impl Fn(u8) -> bool) -> u64 {
+    bytes.iter().fold(0u16, |count, &byte| count.wrapping_add(matches(byte).into())).into()
+}
+
+#[inline(always)]
+fn sum(errors: &[f64]) -> f64 {
+    let mut lanes = [0.0; LANES];
+    let (groups, rest) = errors.as_chunks::<LANES>();
+    for group in groups {
+        for (lane, error) in lanes.iter_mut().zip(group) {
+            *lane += error;
+        }
+    }
+    lanes.iter().chain(rest).sum()
+}

@@ -1,0 +1,133 @@
+//! NumPy's `.npy` format, versions 1 to 3.
+//!
+//! NumPy has no bf16 or FP8. Arrays of the `ml_dtypes` package are saved as raw bytes, `V2` and
+//! `V1`, but for its E5M2, which is `f1`.
+
+use super::npy_header::Header;
+use super::{FormatError, check_data_length};
+use crate::tensor::byte_len;
+use crate::{Dtype, Tensor, TensorView};
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+/// The data begins at a multiple of this.
+const ALIGNMENT: usize = 64;
+
+/// NumPy's name for a dtype, without the byte order.
+fn type_code(dtype: Dtype) -> String {
+    let kind = match dtype {
+        Dtype::F64 | Dtype::F32 | Dtype::F16 => 'f',
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => 'i',
+        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => 'u',
+        Dtype::Bool => 'b',
+        Dtype::Bf16 | Dtype::F8E4M3 | Dtype::F8E5M2 | Dtype::F8E4M3Fnuz | Dtype::F8E5M2Fnuz => 'V',
+    };
+    format!("{kind}{}", dtype.size())
+}
+
+/// Reads a `.npy` file. Raw pairs of bytes are bf16. Raw single bytes could be any FP8 flavour,
+/// and are `u8`: see [`read_npy_as`].
+pub fn read_npy(bytes: &[u8]) -> Result<Tensor, FormatError> {
+    read(bytes, None)
+}
+
+/// Reads a `.npy` file that should hold this dtype. If that is bf16 or FP8, which a file can't
+/// name, raw bytes or unsigned integers of its size are taken as its bits. Any other file is
+/// read as [`read_npy`] does, so the result may have another dtype.
+pub fn read_npy_as(bytes: &[u8], dtype: Dtype) -> Result<Tensor, FormatError> {
+    read(bytes, Some(dtype))
+}
+
+/// Writes a `.npy` file. bf16 and FP8 are raw bytes, for NumPy's `view` to give a dtype.
+pub fn write_npy(tensor: TensorView) -> Vec<u8> {
+    let order = if tensor.dtype.size() == 1 { '|' } else { '<' };
+    let descr = &format!("{order}{}", type_code(tensor.dtype));
+    let header = Header { descr, fortran_order: false, shape: tensor.shape.to_vec() }.to_string();
+    let fits_version_1 = header.len() + ALIGNMENT <= usize::from(u16::MAX);
+    let (version, length_bytes) = if fits_version_1 { (1, 2) } else { (2, 4) };
+    let header_start = MAGIC.len() + 2 + length_bytes;
+    let data_start = (header_start + header.len() + 1).next_multiple_of(ALIGNMENT);
+
+    let mut file = Vec::with_capacity(data_start + tensor.bytes.len());
+    file.extend(MAGIC);
+    file.extend([version, 0]);
+    file.extend(&(data_start - header_start).to_le_bytes()[..length_bytes]);
+    file.extend(header.bytes());
+    file.resize(data_start - 1, b' ');
+    file.push(b'\n');
+    file.extend(tensor.bytes);
+    file
+}
+
+fn read(bytes: &[u8], expected: Option<Dtype>) -> Result<Tensor, FormatError> {
+    let (header, data) = split(bytes)?;
+    let header = String::from_utf8_lossy(header);
+    let Header { descr, fortran_order, shape } = Header::parse(&header)?;
+    let dtype = dtype_of(descr, expected)?;
+    let promised = byte_len(dtype, &shape).ok_or_else(|| {
+        FormatError(format!("the header is damaged: the shape {shape:?} is impossibly large"))
+    })?;
+    check_data_length(promised, data.len())?;
+
+    let mut bytes =
+        if fortran_order { to_row_major(data, &shape, dtype.size()) } else { data.to_vec() };
+    if descr.starts_with('>') {
+        bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
+    }
+    Ok(Tensor { dtype, shape, bytes })
+}
+
+/// The header and the data.
+fn split(bytes: &[u8]) -> Result<(&[u8], &[u8]), FormatError> {
+    let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| FormatError::wrong_format(".npy", bytes))?;
+    let (length, rest) = match *rest {
+        [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        [] | [_] | [1..=3, 0, ..] => return Err(FormatError::truncated_header()),
+        [major, minor, ..] => {
+            return Err(FormatError(format!("version {major}.{minor} of .npy is not supported")));
+        }
+    };
+    rest.split_at_checked(length as usize).ok_or_else(FormatError::truncated_header)
+}
+
+fn dtype_of(descr: &str, expected: Option<Dtype>) -> Result<Dtype, FormatError> {
+    let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
+    let as_raw = code.replacen('u', "V", 1);
+    if let Some(dtype) = expected.filter(|&dtype| type_code(dtype) == as_raw) {
+        return Ok(dtype);
+    }
+    match code {
+        "V1" => Ok(Dtype::U8),
+        "f1" => Ok(Dtype::F8E5M2),
+        _ if code.starts_with('O') => Err(FormatError(
+            "the array holds pickled Python objects, and those are never loaded".to_owned(),
+        )),
+        _ => Dtype::ALL.into_iter().find(|&dtype| type_code(dtype) == code).ok_or_else(|| {
+            FormatError(format!(
+                "the dtype '{descr}' is not supported: only bool, integers and floats of up to \
+                 64 bits are"
+            ))
+        }),
+    }
+}
+
+/// Reorders elements that are stored with the first axis varying fastest.
+fn to_row_major(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
+    if data.is_empty() {
+        return Vec::new();
+    }
+    let mut stride = size;
+    let mut axes = Vec::new();
+    for &length in shape.iter().filter(|&&length| length > 1) {
+        axes.push((length, stride));
+        stride *= length;
+    }
+    let mut bytes = Vec::with_capacity(data.len());
+    for index in 0..data.len() / size {
+        let (_, offset) = axes.iter().rfold((index, 0), |(rest, offset), (length, stride)| {
+            (rest / length, offset + rest % length * stride)
+        });
+        bytes.extend(&data[offset..offset + size]);
+    }
+    bytes
+}
