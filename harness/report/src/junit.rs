@@ -124,9 +124,7 @@ fn facts(result: &TestResult, folder: &Folder) -> Page {
     fact("compiler", &result.compiler);
     fact("emulated", &result.emulated.to_string());
     fact("cases", &result.cases.to_string());
-    if result.cases > 0 {
-        fact("max ULP", &words::ulp(result.max_ulp));
-    }
+    fact("max ULP", &words::max_ulp(result).unwrap_or_default());
     fact("against", result.reference.as_deref().unwrap_or_default());
     fact("renames", &result.renames.join(", "));
     if result.status == Status::Pass {

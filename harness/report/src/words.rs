@@ -40,6 +40,13 @@ pub(crate) fn ulp(error: f64) -> String {
     }
 }
 
+/// A result's greatest error, if it has one to tell: a zero beside a crash or a stray NaN would
+/// read as agreement.
+pub(crate) fn max_ulp(result: &TestResult) -> Option<String> {
+    let measured = result.max_ulp != 0.0 || (result.status == Status::Pass && result.cases > 0);
+    measured.then(|| ulp(result.max_ulp))
+}
+
 /// `12 ms`, `1.20 s`, `3 min 05 s`.
 pub(crate) fn duration(seconds: f64) -> String {
     match (seconds * 1e3).round() as u64 {

@@ -97,7 +97,7 @@ impl View {
             let message = self.folder.relative(&problem.message);
             page.append(error(&match &problem.backend {
                 _ if message.trim().is_empty() => words::problem(problem),
-                Some(backend) if !message.contains(backend) => format!("{backend}: {message}"),
+                Some(backend) if !mentions(&message, backend) => format!("{backend}: {message}"),
                 _ => message,
             }));
         }
@@ -197,16 +197,19 @@ fn result_line(result: &TestResult) -> Line {
     if result.status == Status::Skip {
         return line;
     }
-    // "max 0 ULP" beside a crash or a stray NaN would read as agreement.
-    let measured = result.max_ulp != 0.0 || (result.status == Status::Pass && result.cases > 0);
-    let error =
-        if measured { format!("max {} ULP", words::ulp(result.max_ulp)) } else { "".into() };
+    let error = words::max_ulp(result).map(|max| format!("max {max} ULP")).unwrap_or_default();
     let cases = if result.cases > 0 { words::count(result.cases, "case") } else { "".into() };
     line.pad_to(FIGURES_COLUMN)
         .text(format!(" {cases:>9}   {error:<17}"))
         .styled(DIM, format!(" {:>8}", words::duration(result.seconds)))
         .text("   ")
         .text(result.kind.map(Kind::name).unwrap_or_default())
+}
+
+/// Whether a message names a backend: `libamdhip64` does not name `hip`.
+fn mentions(message: &str, backend: &str) -> bool {
+    let punctuation = |c: char| !c.is_alphanumeric();
+    message.split_whitespace().any(|word| word.trim_matches(punctuation) == backend)
 }
 
 fn is_red(result: &TestResult) -> bool {
