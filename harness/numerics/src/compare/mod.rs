@@ -1,14 +1,16 @@
 //! Comparing two tensors.
 //!
 //! A `metric` judges one pair of elements, with no branches. `scan` runs it over blocks, in
-//! vector registers and on several threads, and a `tally` sums the judgements up. Blocks and
-//! their order of merging are fixed, so no figure depends on the threads or the processor.
+//! vector registers and on several threads, unless a `shortcut` applies, and a `tally` sums
+//! the judgements up. Blocks and their order of merging are fixed, so no figure depends on the
+//! threads or the processor.
 
 mod bounds;
 mod metric;
 mod outcome;
 mod scale;
 mod scan;
+mod shortcut;
 mod tally;
 
 pub use outcome::{Comparison, Element, Histogram, Incomparable};
@@ -17,6 +19,7 @@ use crate::{Dtype, TensorView, Tolerance};
 use bounds::Bounds;
 use metric::{Flavours, Floats, Integers, Metric, Truth};
 use scale::Units;
+use shortcut::Shortcut;
 
 /// Compares tensors of one shape and dtype. Two FP8 flavours are compared by value.
 pub fn compare(
@@ -117,7 +120,10 @@ impl Pair<'_> {
     fn run<const W: usize, const G: usize, M: Metric>(&self, metric: M) -> Comparison {
         let (want, got) = (self.want.bytes.as_chunks::<W>().0, self.got.bytes.as_chunks::<G>().0);
         let share = self.tolerance.outliers.map_or(0.0, |outliers| outliers.fraction);
-        scan::scan(metric, want, got, &self.units).finish(share, |at| self.element(&metric, at))
+        let shortcut = (self.want.dtype == self.got.dtype)
+            .then(|| Shortcut::new(self.got.dtype, self.tolerance));
+        scan::scan(metric, shortcut, want, got, &self.units)
+            .finish(share, |at| self.element(&metric, at))
     }
 
     fn element(&self, metric: &impl Metric, index: usize) -> Element {

@@ -2,6 +2,7 @@
 
 use super::metric::Metric;
 use super::scale::Units;
+use super::shortcut::Shortcut;
 use super::tally::Tally;
 use crate::tensor::load;
 use multiversion::multiversion;
@@ -14,43 +15,50 @@ pub(super) const TASK: usize = 64 * BLOCK;
 /// Fewer elements than this are done before a pool of threads would wake.
 pub(super) const PARALLEL_FROM: usize = 4 * TASK;
 
-/// Judges and tallies every pair of elements.
+/// Judges and tallies every pair of elements. A shortcut needs `W` and `G` to be the same.
 pub(super) fn scan<const W: usize, const G: usize, M: Metric>(
     metric: M,
+    shortcut: Option<Shortcut>,
     want: &[[u8; W]],
     got: &[[u8; G]],
     units: &Units,
 ) -> Tally {
+    let scan_task = |(task, (want, got)): (usize, (&[[u8; W]], &[[u8; G]]))| {
+        let mut tally = Tally::new();
+        for (block, (want, got)) in want.chunks(BLOCK).zip(got.chunks(BLOCK)).enumerate() {
+            let start = task * TASK + block * BLOCK;
+            let same_size = got.as_flattened().as_chunks().0;
+            if !shortcut.is_some_and(|shortcut| shortcut.add(&mut tally, start, want, same_size)) {
+                judge_block(metric, &mut tally, start, want, got, units);
+            }
+        }
+        tally
+    };
     if want.len() < PARALLEL_FROM {
-        return scan_part(metric, want, got, units, 0);
+        let tasks = want.chunks(TASK).zip(got.chunks(TASK)).enumerate();
+        return tasks.map(scan_task).fold(Tally::new(), Tally::followed_by);
     }
-    let parts = want.par_chunks(TASK).zip(got.par_chunks(TASK)).enumerate();
-    let tallies: Vec<Tally> =
-        parts.map(|(part, (want, got))| scan_part(metric, want, got, units, part * TASK)).collect();
-    tallies.iter().fold(Tally::new(), Tally::followed_by)
+    let tasks = want.par_chunks(TASK).zip(got.par_chunks(TASK)).enumerate();
+    let tallies: Vec<Tally> = tasks.map(scan_task).collect();
+    tallies.into_iter().fold(Tally::new(), Tally::followed_by)
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn scan_part<const W: usize, const G: usize, M: Metric>(
+fn judge_block<const W: usize, const G: usize, M: Metric>(
     metric: M,
+    tally: &mut Tally,
+    start: usize,
     want: &[[u8; W]],
     got: &[[u8; G]],
     units: &Units,
-    first: usize,
-) -> Tally {
-    let mut tally = Tally::new();
+) {
     let (mut errors, mut flags) = ([0.0; BLOCK], [0; BLOCK]);
-    for (block, (want, got)) in want.chunks(BLOCK).zip(got.chunks(BLOCK)).enumerate() {
-        let start = first + block * BLOCK;
-        let (errors, flags) = (&mut errors[..want.len()], &mut flags[..want.len()]);
-        // Each element's unit waits in the place of its error.
-        units.fill(start, errors);
-        for (((want, got), error), flags) in want.iter().zip(got).zip(&mut *errors).zip(&mut *flags)
-        {
-            let judgement = metric.judge(load(want), load(got), *error);
-            (*error, *flags) = (judgement.error, judgement.flags);
-        }
-        tally.add(start, errors, flags);
+    let (errors, flags) = (&mut errors[..want.len()], &mut flags[..want.len()]);
+    // Each element's unit waits in the place of its error.
+    units.fill(start, errors);
+    for (((want, got), error), flags) in want.iter().zip(got).zip(&mut *errors).zip(&mut *flags) {
+        let judgement = metric.judge(load(want), load(got), *error);
+        (*error, *flags) = (judgement.error, judgement.flags);
     }
-    tally
+    tally.add(start, errors, flags);
 }

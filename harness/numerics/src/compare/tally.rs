@@ -1,7 +1,8 @@
 //! Summing up the judgements of many elements.
 
-use super::bounds::flag;
+use super::bounds::{Bounds, flag};
 use super::scan::BLOCK;
+use super::shortcut::Steps;
 use super::{Comparison, Element, Histogram};
 use multiversion::multiversion;
 
@@ -26,9 +27,30 @@ impl Ranked {
         }
     }
 
+    /// The same, but looks for the later element only if it is worse.
+    #[inline(always)]
+    fn challenge_with(&mut self, rank: u64, index: impl FnOnce() -> usize) {
+        if rank > self.rank {
+            *self = Self { rank, index: index() };
+        }
+    }
+
     fn index(self) -> Option<usize> {
         (self.rank != 0).then_some(self.index)
     }
+}
+
+/// The rank of an element that is over the bound.
+#[inline(always)]
+fn rank_of(error: f64, flags: u8) -> u64 {
+    // The top bit, which no error's size has, and under it NAN above INFINITY.
+    let special = u64::from(flags & (flag::NAN | flag::INFINITY));
+    if special == 0 { error.abs().to_bits() + 1 } else { (1 << 63) | special }
+}
+
+/// Where in a block the first element is that is at least so many steps out.
+fn place_of(steps: &Steps, least: u32) -> usize {
+    steps.each.iter().take_while(|&&steps| steps < least).count()
 }
 
 /// The elements that have some flag.
@@ -48,17 +70,24 @@ impl Offenders {
         }
         self.count += found;
         self.first = self.first.or_else(|| Some(start + flags.iter().position(|f| f & flag != 0)?));
-        let ranks = errors.iter().zip(flags).map(|(error, flags)| {
-            // The top bit, which no error's size has, and under it NAN above INFINITY.
-            let special = u64::from(flags & (flag::NAN | flag::INFINITY));
-            let rank = if special == 0 { error.abs().to_bits() + 1 } else { (1 << 63) | special };
-            if flags & flag == 0 { 0 } else { rank }
-        });
+        let ranks = errors
+            .iter()
+            .zip(flags)
+            .map(|(&error, &flags)| if flags & flag == 0 { 0 } else { rank_of(error, flags) });
         let rank = ranks.clone().fold(0, u64::max);
-        if rank > self.worst.rank {
-            let index = start + ranks.take_while(|&other| other != rank).count();
-            self.worst = Ranked { rank, index };
+        self.worst.challenge_with(rank, || start + ranks.take_while(|&other| other < rank).count());
+    }
+
+    #[inline(always)]
+    fn add_steps(&mut self, limit: u64, start: usize, steps: &Steps) {
+        let found = steps.count_over(limit);
+        if found == 0 {
+            return;
         }
+        self.count += found;
+        self.first.get_or_insert_with(|| start + place_of(steps, limit as u32 + 1));
+        let rank = rank_of(steps.greatest.into(), 0);
+        self.worst.challenge_with(rank, || start + place_of(steps, steps.greatest));
     }
 
     fn append(&mut self, later: Self) {
@@ -102,8 +131,34 @@ impl Tally {
         add_block(self, start, errors, flags);
     }
 
+    /// Adds elements with the same bits, of which `special` are NaN or infinite.
+    pub fn add_identical(&mut self, elements: u64, special: u64) {
+        self.elements += elements;
+        self.identical += elements;
+        self.histogram[0] += elements - special;
+    }
+
+    /// Adds a block that its steps alone decide.
+    #[inline(always)]
+    pub fn add_steps(&mut self, start: usize, steps: &Steps, bounds: &Bounds) {
+        self.elements += steps.each.len() as u64;
+        self.identical += u64::from(steps.identical);
+        self.sum += f64::from(steps.signed_sum);
+        let rank = f64::from(steps.greatest).to_bits();
+        self.greatest.challenge_with(rank, || start + place_of(steps, steps.greatest));
+        self.over.add_steps(bounds.limit.steps, start, steps);
+        self.far.add_steps(bounds.limit.steps.max(bounds.outlier.steps), start, steps);
+
+        let (mut left, mut upper_bound) = (steps.each.len() as u64, 0);
+        for bucket in &mut self.histogram[..=usize::from(bucket_of(steps.greatest.into()))] {
+            let over = steps.count_over(upper_bound);
+            *bucket += left - over;
+            (left, upper_bound) = (over, (2 * upper_bound).max(1));
+        }
+    }
+
     /// The tally of this stretch and the next.
-    pub fn followed_by(mut self, later: &Self) -> Self {
+    pub fn followed_by(mut self, later: Self) -> Self {
         self.elements += later.elements;
         self.identical += later.identical;
         self.nan += later.nan;
@@ -157,10 +212,8 @@ fn add_block(tally: &mut Tally, start: usize, errors: &[f64], flags: &[u8]) {
         rank = rank.max(error.abs().to_bits());
         *bucket = bucket_of(error.abs());
     }
-    if rank > tally.greatest.rank {
-        let before = errors.iter().take_while(|error| error.abs().to_bits() != rank).count();
-        tally.greatest = Ranked { rank, index: start + before };
-    }
+    let before = errors.iter().take_while(|error| error.abs().to_bits() < rank);
+    tally.greatest.challenge_with(rank, || start + before.count());
     // A pass for each bucket compares 64 bytes at a time; one pass would count them singly.
     for bucket in 0..=bucket_of(f64::from_bits(rank)) {
         tally.histogram[usize::from(bucket)] += count(&buckets[..errors.len()], |b| b == bucket);

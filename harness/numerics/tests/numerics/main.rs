@@ -1,0 +1,9 @@
+//! The crate's behaviour, held against tables of values, other crates and a plain reference.
+
+mod distance;
+mod dtypes;
+mod files;
+mod reference;
+mod support;
+mod tolerances;
+mod truth;
