@@ -11,8 +11,11 @@ pub mod cpu;
 pub mod cuda;
 mod device;
 mod fault;
+mod gpu;
 pub mod hip;
+mod library;
 pub mod renames;
+mod rtc;
 pub mod sources;
 mod toolchain;
 

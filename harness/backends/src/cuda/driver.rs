@@ -1,0 +1,217 @@
+//! Owning types over cudarc's thin driver calls.
+
+use crate::gpu::{Driver, DriverError, Span};
+use crate::library::Search;
+use crate::{DeviceInfo, Limits, PackedLaunch};
+use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUfunction_attribute};
+use cudarc::driver::{CudaContext, result, sys};
+use std::ffi::CStr;
+use std::sync::{Arc, OnceLock};
+use warpdiff_suite::Side;
+
+/// The driver's library comes with the kernel module, not with a toolkit. These are where
+/// container runtimes, WSL and NixOS put it without always telling the loader.
+const SEARCH: Search = Search {
+    variables: &[],
+    installs: &["/usr/local/nvidia", "/usr/lib/wsl", "/run/opengl-driver"],
+    wheels: &[],
+};
+
+static MAJOR_VERSION: OnceLock<u32> = OnceLock::new();
+
+/// Loads the driver. Nothing else here may be called before, since cudarc panics without it.
+pub(super) fn load() -> Result<(), String> {
+    // cudarc loads by name alone, which finds a library that is loaded already.
+    SEARCH.load(&["libcuda.so.1"], |_| Ok(()))?;
+    // SAFETY: it only tries to load the library.
+    let present = unsafe { sys::is_culib_present() };
+    present.then_some(()).ok_or_else(|| "libcuda.so.1 is not NVIDIA's driver".to_owned())
+}
+
+/// Starts the driver, and counts its GPUs.
+pub(super) fn count() -> Result<u32, DriverError> {
+    result::init()?;
+    Ok(result::device::get_count()? as u32)
+}
+
+/// The newest CUDA that the driver runs, once a GPU is open.
+pub(super) fn major_version() -> Option<u32> {
+    MAJOR_VERSION.get().copied()
+}
+
+impl From<result::DriverError> for DriverError {
+    fn from(error: result::DriverError) -> Self {
+        let code = error.0 as u32;
+        let text = |text: Result<&CStr, _>| Some(text.ok()?.to_string_lossy().into_owned());
+        Self {
+            code,
+            name: text(error.error_name()).unwrap_or_else(|| format!("status {code}")),
+            description: text(error.error_string()).unwrap_or_else(|| "an unknown error".into()),
+        }
+    }
+}
+
+/// A GPU's primary context.
+pub(super) struct Cuda {
+    context: Arc<CudaContext>,
+    /// The most shared memory that a kernel can opt in to.
+    shared: i32,
+}
+
+impl Cuda {
+    pub fn open(ordinal: u32) -> Result<(Self, DeviceInfo), DriverError> {
+        use Attribute::*;
+        let context = CudaContext::new(ordinal as usize)?;
+        let get = |attribute| context.attribute(attribute).map(|value| value as u64);
+        let three = |[x, y, z]: [Attribute; 3]| Ok::<_, DriverError>([get(x)?, get(y)?, get(z)?]);
+        let limits = Limits {
+            threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            block: three([
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+            ])?,
+            grid: three([
+                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+            ])?,
+            extent: None,
+            shared: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
+        };
+        let mut version = 0;
+        // SAFETY: it writes one int.
+        unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+        _ = MAJOR_VERSION.set(version as u32 / 1000);
+        let (major, minor) = context.compute_capability()?;
+        let info = DeviceInfo {
+            name: context.name()?,
+            side: Side::Cuda,
+            arch: format!("sm_{major}{minor}"),
+            driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+            warp_size: get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)? as u32,
+            emulated: false,
+            limits,
+        };
+        Ok((Self { shared: info.limits.shared as i32, context }, info))
+    }
+
+    /// Calls go to the thread's current context, and a process may have several GPUs open.
+    fn bind(&self) -> Result<(), DriverError> {
+        Ok(self.context.bind_to_thread()?)
+    }
+}
+
+pub(super) struct Memory {
+    span: Span,
+    context: Arc<CudaContext>,
+}
+
+impl AsRef<Span> for Memory {
+    fn as_ref(&self) -> &Span {
+        &self.span
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: this owns the allocation, and every run waits for its launches.
+        _ = (self.context.bind_to_thread())
+            .and_then(|()| unsafe { result::free_sync(self.span.address) });
+    }
+}
+
+pub(super) struct Module {
+    handle: sys::CUmodule,
+    context: Arc<CudaContext>,
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: this owns the module, and every run waits for its launches.
+        _ = (self.context.bind_to_thread())
+            .and_then(|()| unsafe { result::module::unload(self.handle) });
+    }
+}
+
+impl Driver for Cuda {
+    type Memory = Memory;
+    type Module = Module;
+    type Function = sys::CUfunction;
+
+    const LOAD_ADVICE: &str = "NVRTC's major version must not be above the CUDA version that \
+        nvidia-smi shows; point CUDA_PATH at an older toolkit, or update the driver";
+
+    fn allocate(&self, size: usize) -> Result<Memory, DriverError> {
+        self.bind()?;
+        // SAFETY: the memory is only ever reached through the driver.
+        let address = unsafe { result::malloc_sync(size) }?;
+        Ok(Memory { span: Span { address, size }, context: self.context.clone() })
+    }
+
+    fn upload(&self, to: Span, bytes: &[u8]) -> Result<(), DriverError> {
+        self.bind()?;
+        // SAFETY: the copy stays within both sides, and has read `bytes` when it returns.
+        Ok(unsafe { result::memcpy_htod_sync(to.address, &bytes[..bytes.len().min(to.size)]) }?)
+    }
+
+    fn download(&self, from: Span, bytes: &mut [u8]) -> Result<(), DriverError> {
+        self.bind()?;
+        let size = bytes.len().min(from.size);
+        // SAFETY: the copy stays within both sides, and is complete when it returns.
+        Ok(unsafe { result::memcpy_dtoh_sync(&mut bytes[..size], from.address) }?)
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Module, DriverError> {
+        self.bind()?;
+        // SAFETY: the image is a whole cubin from NVRTC, which the driver copies.
+        let handle = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
+        Ok(Module { handle, context: self.context.clone() })
+    }
+
+    fn function(&self, module: &Module, name: &CStr) -> Result<sys::CUfunction, DriverError> {
+        use CUfunction_attribute::*;
+        use result::function::{get_function_attribute, set_function_attribute};
+        // SAFETY: the module is loaded, and so is the function that comes from it.
+        unsafe {
+            let function = result::module::get_function(module.handle, name.to_owned())?;
+            let fixed = get_function_attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            let rest = self.shared - fixed;
+            set_function_attribute(
+                function,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                rest,
+            )?;
+            Ok(function)
+        }
+    }
+
+    fn variable(&self, module: &Module, name: &CStr) -> Result<Span, DriverError> {
+        // SAFETY: the module is loaded.
+        let (address, size) =
+            unsafe { result::module::get_global(module.handle, name.to_owned()) }?;
+        Ok(Span { address, size })
+    }
+
+    fn launch(
+        &self,
+        function: &sys::CUfunction,
+        launch: &PackedLaunch,
+        arguments: &mut [Vec<u8>],
+    ) -> Result<(), DriverError> {
+        let mut pointers: Vec<_> = arguments.iter_mut().map(|it| it.as_mut_ptr().cast()).collect();
+        let (grid, block, stream) =
+            (launch.grid.into(), launch.block.into(), result::stream::null());
+        // SAFETY: there is an argument of the right size for each parameter, which the call
+        // copies. The kernel reaches device memory alone.
+        unsafe {
+            result::launch_kernel(*function, grid, block, launch.shared, stream, &mut pointers)
+        }?;
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<(), DriverError> {
+        Ok(result::ctx::synchronize()?)
+    }
+}

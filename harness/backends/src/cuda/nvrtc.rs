@@ -1,0 +1,227 @@
+//! NVRTC as a toolchain.
+
+use super::{cubin, driver};
+use crate::library::{Library, Search, function_table, stamp};
+use crate::rtc::{self, Api, Compilation, Headers, headers};
+use crate::{Fault, Module, Toolchain, Unit};
+use std::ffi::c_int;
+use std::path::{Path, PathBuf};
+
+const SEARCH: Search = Search {
+    variables: &["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT"],
+    installs: &["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"],
+    wheels: &["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"],
+};
+
+/// NVRTC has the device half of these built in, and can't compile their host half.
+const HEADERS: Headers = headers!("cuda": "warpdiff/nvrtc.h";
+    empty: "cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_functions.h",
+    "device_launch_parameters.h"
+);
+
+/// The header by which a toolkit's folder of headers is known.
+const LANDMARK: &str = "cuda_fp16.h";
+
+function_table! {
+    /// What NVRTC says of itself.
+    struct Queries {
+        fn Version(*mut c_int, *mut c_int) -> c_int;
+        fn GetNumSupportedArchs(*mut c_int) -> c_int;
+        fn GetSupportedArchs(*mut c_int) -> c_int;
+    }
+}
+
+impl Queries {
+    fn version(&self) -> String {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: it writes two ints.
+        unsafe { (self.Version)(&mut major, &mut minor) };
+        format!("{major}.{minor}")
+    }
+
+    fn architectures(&self) -> Vec<c_int> {
+        let mut count = 0;
+        // SAFETY: it writes one int.
+        unsafe { (self.GetNumSupportedArchs)(&mut count) };
+        let mut numbers = vec![0; count as usize];
+        // SAFETY: it writes as many ints as it has just counted.
+        unsafe { (self.GetSupportedArchs)(numbers.as_mut_ptr()) };
+        numbers
+    }
+}
+
+pub(super) struct Nvrtc {
+    api: Api,
+    version: String,
+    arch: String,
+    sm: u32,
+    /// The toolkit's headers. Empty where only the library is installed.
+    include: Vec<PathBuf>,
+}
+
+impl Nvrtc {
+    pub fn open(arch: &str) -> Result<Self, String> {
+        // A driver can't load what a newer major version compiled.
+        let names = match driver::major_version() {
+            Some(..=12) => ["libnvrtc.so.12", "libnvrtc.so.13", "libnvrtc.so"],
+            _ => ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
+        };
+        let (api, queries) = SEARCH
+            .load(&names, |library| {
+                let api = Api::resolve(library, "nvrtc", "nvrtcGetCUBIN")?;
+                Ok((api, Queries::resolve(library, "nvrtc")?))
+            })
+            .map_err(|why| {
+                format!(
+                    "NVRTC is not available: {why}\nhelp: set CUDA_PATH to a CUDA 12 or 13 \
+                     toolkit; ci/install-toolchains.sh installs what is needed"
+                )
+            })?;
+        let (version, known) = (queries.version(), queries.architectures());
+        let sm = number(arch).filter(|&sm| known.contains(&(sm as c_int))).ok_or_else(|| {
+            let known: Vec<_> = known.iter().map(|sm| format!("sm_{sm}")).collect();
+            format!(
+                "NVRTC {version} ({}) does not know {arch}; it compiles for {}\nhelp: set \
+                 CUDA_PATH to a toolkit that supports this GPU",
+                api.file().display(),
+                known.join(", ")
+            )
+        })?;
+        Ok(Self { include: toolkit_headers(&api.file()), api, version, arch: arch.to_owned(), sm })
+    }
+
+    /// NVRTC loads this by name when it first compiles, and not every build looks beside itself.
+    fn preload_builtins(&self) {
+        let name = format!("libnvrtc-builtins.so.{}", self.version);
+        // If it is nowhere, NVRTC's own error names it.
+        _ = Library::open(&self.api.file().with_file_name(name));
+    }
+}
+
+impl Toolchain for Nvrtc {
+    fn name(&self) -> String {
+        format!("NVRTC {}", self.version)
+    }
+
+    fn fingerprint(&self) -> String {
+        let toolkit: Vec<_> = self.include.iter().map(|at| stamp(&at.join(LANDMARK))).collect();
+        let (library, ours) = (stamp(&self.api.file()), rtc::additions(&[HEADERS]));
+        format!("{} {} {library} {toolkit:?} {ours}", self.name(), self.arch)
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
+        self.preload_builtins();
+        let (options, warnings) = options(&self.arch, &unit.build.flags);
+        let compilation = Compilation {
+            api: &self.api,
+            title: format!("{} for {}", self.name(), self.arch),
+            compiler: "nvrtc",
+            headers: &[HEADERS],
+            preludes: &["warpdiff/nvrtc.h"],
+            include: &self.include,
+            options,
+        };
+        match compilation.run(unit, |image, kernel| cubin::resources(image, kernel, self.sm)) {
+            Ok(module) => Ok(Module { warnings, ..module }),
+            Err(mut fault) => {
+                if self.include.is_empty() && fault.message.contains("open source file") {
+                    fault.message += &format!(
+                        "\nhelp: the toolkit's headers ({LANDMARK} and its kin) are not installed \
+                         beside {}; set CUDA_PATH to a toolkit that has them",
+                        self.api.file().display()
+                    );
+                } else if ["__host__", "\"cuda", "device-side"]
+                    .iter()
+                    .any(|it| fault.message.contains(it))
+                {
+                    fault.message += "\nhelp: NVRTC compiles device code alone; put any host code \
+                                      under #ifndef __CUDACC_RTC__";
+                }
+                Err(fault)
+            }
+        }
+    }
+}
+
+/// The 90 of `sm_90` or `sm_90a`.
+fn number(arch: &str) -> Option<u32> {
+    let digits = arch.strip_prefix("sm_")?;
+    digits.strip_suffix(['a', 'f']).unwrap_or(digits).parse().ok()
+}
+
+/// NVRTC's options for a spec's flags, and a warning for each flag that is left out.
+fn options(arch: &str, flags: &[String]) -> (Vec<String>, Vec<String>) {
+    let mut target = arch.to_owned();
+    // Without `-default-device`, a helper that lacks `__device__` is an error even if it is unused.
+    let (mut options, mut warnings) = (vec!["-default-device".to_owned()], Vec::new());
+    let mut flags = flags.iter();
+    while let Some(flag) = flags.next() {
+        let (name, value) = flag.split_once('=').map_or((&**flag, None), |(a, b)| (a, Some(b)));
+        match name {
+            "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" => {
+                let value = value.or_else(|| flags.next().map(|it| &**it)).unwrap_or_default();
+                let asked = value.rsplit('=').next().unwrap_or(value).replace("compute_", "sm_");
+                if number(&asked) == number(arch) {
+                    target = asked;
+                } else if asked != "native" {
+                    warnings.push(format!("{name}={value} is ignored: this build is for {arch}"));
+                }
+            }
+            // nvcc's flags for what NVRTC does unasked.
+            "-O2"
+            | "-O3"
+            | "--expt-relaxed-constexpr"
+            | "--expt-extended-lambda"
+            | "--extended-lambda"
+            | "-default-device"
+            | "--device-as-default-execution-space" => {}
+            _ => options.push(flag.clone()),
+        }
+    }
+    options.push(format!("-arch={target}"));
+    (options, warnings)
+}
+
+/// The folders of headers that belong to the library at this path.
+fn toolkit_headers(library: &Path) -> Vec<PathBuf> {
+    let real = std::fs::canonicalize(library).unwrap_or_else(|_| library.to_owned());
+    // A toolkit, conda or a CUDA 13 wheel; Debian; CUDA 12's wheels.
+    let layouts = ["../include", "../../include", "../../cuda_runtime/include"];
+    let folders = [&real, library].into_iter().filter_map(Path::parent);
+    let main = folders
+        .flat_map(|folder| layouts.map(|layout| folder.join(layout)))
+        .find(|folder| folder.join(LANDMARK).is_file());
+    let all = ["", "cccl", "../../cuda_cccl/include", "../../cuda_nvcc/include"];
+    (main.iter().flat_map(|main| all.map(|folder| main.join(folder))))
+        .filter_map(|folder| std::fs::canonicalize(folder).ok())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn for_sm_90(flags: &[&str]) -> (Vec<String>, Vec<String>) {
+        options("sm_90", &flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_flag_can_ask_for_the_architectures_own_features() {
+        for flags in [
+            &["-arch=sm_90a"][..],
+            &["--gpu-architecture", "compute_90a"],
+            &["-gencode", "arch=compute_90a,code=sm_90a"],
+        ] {
+            let (options, warnings) = for_sm_90(flags);
+            assert_eq!(options, ["-default-device", "-arch=sm_90a"]);
+            assert!(warnings.is_empty());
+        }
+    }
+
+    #[test]
+    fn a_flag_for_another_architecture_is_ignored_with_a_warning() {
+        let (options, warnings) = for_sm_90(&["-arch=sm_80", "-O3", "--fmad=false"]);
+        assert_eq!(options, ["-default-device", "--fmad=false", "-arch=sm_90"]);
+        assert_eq!(warnings, ["-arch=sm_80 is ignored: this build is for sm_90"]);
+    }
+}

@@ -1,0 +1,38 @@
+//! The headers that the run-time compilers are given, since neither has a standard library.
+
+use std::path::Path;
+use std::{fs, io};
+
+/// Headers as (name, text).
+pub(crate) type Headers = &'static [(&'static str, &'static str)];
+
+/// The named files of a folder of `include/`, as [`Headers`], then empty ones for the names whose
+/// contents every kernel has anyway.
+macro_rules! headers {
+    ($folder:literal: $($name:literal),*; empty: $($empty:literal),*) => {
+        &[
+            $(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/include/", $folder, "/", $name))),)*
+            $(($empty, ""),)*
+        ]
+    };
+}
+pub(crate) use headers;
+
+/// What both compilers get.
+pub(super) const STANDARD: Headers = headers!("rtc":
+    "warpdiff/prelude.h", "warpdiff/signature.h",
+    "algorithm", "assert.h", "cassert", "cmath", "cstdlib", "cstring", "limits", "type_traits",
+    "utility";
+    empty: "cfloat", "cinttypes", "climits", "cstddef", "cstdint", "cstdio", "float.h", "inttypes.h",
+    "limits.h", "math.h", "stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"
+);
+
+/// Writes the headers into `folder`. Logs and line tables call each `<warpdiff>/NAME`.
+pub(super) fn write(folder: &Path, sets: &[Headers]) -> io::Result<()> {
+    for (name, text) in sets.iter().copied().flatten() {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, format!("#line 1 \"<warpdiff>/{name}\"\n{text}"))?;
+    }
+    Ok(())
+}

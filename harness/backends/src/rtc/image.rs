@@ -1,0 +1,61 @@
+//! The variables of a cubin or an AMD code object. Both are ELF files.
+
+use crate::{Class, Fault, Parameter};
+use object::elf::{SHF_WRITE, STT_OBJECT};
+use object::read::elf::{ElfFile64, ElfSymbol64, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use warpdiff_suite::Kind;
+
+/// A parsed image.
+pub(crate) type Elf<'a> = ElfFile64<'a, LittleEndian>;
+
+/// What the name of each kernel's signature starts with. See `warpdiff/signature.h`.
+pub(super) const SIGNATURE: &str = "warpdiff_signature_";
+
+/// Writable variables that no kernel writes: string literals, the maths library's tables, and
+/// what the compilers and we add to describe the module.
+const NEVER_WRITTEN: [&str; 6] =
+    ["$str", "__unnamed_", "__cudart_", "__hip_cuid_", "_ZL20__amdgcn_name_expr_", SIGNATURE];
+
+pub(crate) fn parse(image: &[u8]) -> Result<Elf<'_>, Fault> {
+    Elf::parse(image).map_err(unreadable)
+}
+
+/// The fault for an image that is not as its format says.
+pub(crate) fn unreadable(why: impl std::fmt::Display) -> Fault {
+    Fault::new(Kind::Compile, format!("can't read the compiled module: {why}"))
+}
+
+fn variables<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSymbol64<'a, 'f, LittleEndian>> {
+    elf.symbols().filter(|it| it.elf_symbol().st_type() == STT_OBJECT && !it.is_undefined())
+}
+
+/// The size of a variable.
+pub(super) fn variable_size(elf: &Elf, name: &str) -> Option<usize> {
+    variables(elf).find(|symbol| symbol.name() == Ok(name)).map(|symbol| symbol.size() as usize)
+}
+
+/// The names of the variables in global memory that a kernel may change.
+pub(crate) fn mutable_variables(image: &[u8]) -> Result<Vec<&str>, Fault> {
+    let elf = parse(image)?;
+    let mutable = variables(&elf).filter_map(|symbol| {
+        let section = elf.section_by_index(symbol.section_index()?).ok()?;
+        let writable = section.elf_section_header().sh_flags(LittleEndian).contains(SHF_WRITE);
+        let global = !section.name().ok()?.starts_with(".nv.shared");
+        let name = symbol.name().ok()?;
+        let ours = NEVER_WRITTEN.iter().any(|prefix| name.starts_with(prefix));
+        (writable && global && symbol.size() > 0 && !ours).then_some(name)
+    });
+    Ok(mutable.collect())
+}
+
+/// The parameters of the kernel at this index of the build.
+pub(super) fn signature(elf: &Elf, kernel: usize) -> Option<Vec<Parameter>> {
+    let name = format!("{SIGNATURE}{kernel}");
+    let symbol = variables(elf).find(|symbol| symbol.name() == Ok(&name))?;
+    let section = elf.section_by_index(symbol.section_index()?).ok()?;
+    let bytes = section.data_range(symbol.address(), symbol.size()).ok()??;
+    let words = bytes.as_chunks().0.iter().skip(1).map(|&word| u32::from_le_bytes(word) as usize);
+    let classes = [Class::Other, Class::Pointer, Class::Integer, Class::Float];
+    Some(words.map(|word| Parameter { size: word / 4, class: classes[word % 4] }).collect())
+}

@@ -1,0 +1,5 @@
+//! The `cuda` and `hip` backends. The tests in `hardware` need a GPU; the others need NVRTC or
+//! hiprtc alone.
+
+mod compilers;
+mod support;
