@@ -24,6 +24,24 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 14] = [
+        Self::Mismatch,
+        Self::Unwritten,
+        Self::InputModified,
+        Self::OutOfBounds,
+        Self::UninitializedRead,
+        Self::Race,
+        Self::UndefinedBehavior,
+        Self::Timeout,
+        Self::Crash,
+        Self::Resource,
+        Self::Compile,
+        Self::Spec,
+        Self::Golden,
+        Self::Unsupported,
+    ];
+
     /// The name in specs and reports.
     pub const fn name(self) -> &'static str {
         [

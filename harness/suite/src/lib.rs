@@ -1,10 +1,37 @@
 //! Spec files, expressions, case generation and the golden store. Uses `numerics` alone.
 //!
+//! [`Project::discover`] reads specs into [`Test`]s. A test and a [`Recipe`] give one case's
+//! buffers, inputs and launches on a [`Target`]; [`golden::Store`] keeps what it must produce.
+//!
 //! Internal to warpdiff: this API may change in any release.
 
-mod api;
+mod buffer;
+mod cases;
+mod data;
+mod discover;
+mod error;
+mod expect;
+mod expr;
 pub mod golden;
+mod host;
 mod kind;
+mod launch;
+mod params;
+mod project;
+mod read;
+mod recipe;
+mod target;
+mod test;
 
-pub use api::*;
+pub use buffer::{Buffer, Role};
+pub use discover::Entry;
+pub use error::{Excerpt, Place, SpecError};
+pub use expect::{Allow, Expect};
+pub use host::{Host, HostCall, HostParameter};
 pub use kind::Kind;
+pub use launch::{Arg, Launch};
+pub use params::{Number, Params, describe_params};
+pub use project::Project;
+pub use recipe::{Change, Edit, Origin, Plant, Planted, Recipe, Special};
+pub use target::{Build, Side, Target};
+pub use test::Test;

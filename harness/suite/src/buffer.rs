@@ -1,0 +1,178 @@
+//! A test's buffers, and their shapes and tolerances in a case.
+
+use crate::data::Data;
+use crate::error::{Fault, Span};
+use crate::expr::{Expr, Scope, Value, WARP_SIZE};
+use crate::{Recipe, SpecError, Special, Target, Test};
+use serde::{Deserialize, Serialize};
+use warpdiff_numerics::{Dtype, Outliers, Scale, Tensor, Tolerance};
+
+/// The most that one buffer may hold. Its inputs, outputs and golden are all in memory at once.
+const MAX_BYTES: u64 = 16 << 30;
+
+/// What a kernel does with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Filled, and must stay unchanged.
+    In,
+    /// Poisoned, then compared.
+    Out,
+    /// Filled, then compared.
+    Inout,
+    /// Never compared.
+    Scratch,
+}
+
+impl Role {
+    /// Whether the buffer is compared afterwards.
+    pub fn is_output(self) -> bool {
+        matches!(self, Self::Out | Self::Inout)
+    }
+
+    /// Whether a golden has a digest of what the buffer holds at first.
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::In | Self::Inout)
+    }
+}
+
+/// A buffer in one case on one target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    /// Its name in the spec.
+    pub name: String,
+    /// What the kernel does with it.
+    pub role: Role,
+    /// With the target's FP8 flavour.
+    pub dtype: Dtype,
+    /// The length of each axis.
+    pub shape: Vec<usize>,
+    /// How close it must be, if it is an output.
+    pub tolerance: Tolerance,
+    /// The `__constant__` or `__device__` variable that it is.
+    pub symbol: Option<String>,
+}
+
+/// A buffer as the spec gives it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BufferSpec {
+    pub role: Role,
+    pub dtype: Dtype,
+    pub shape: Vec<Expr>,
+    pub data: Option<Data>,
+    pub specials: Vec<Special>,
+    pub tolerance: ToleranceSpec,
+    pub symbol: Option<String>,
+    pub span: Span,
+}
+
+impl BufferSpec {
+    pub fn shape(&self, scope: &Scope) -> Result<Vec<usize>, Fault> {
+        let lengths = self.shape.iter().map(|length| length.count(scope, "a shape's length", 0));
+        let shape = lengths.collect::<Result<Vec<u64>, _>>()?;
+        let size = self.dtype.size() as u64;
+        if shape.iter().fold(size, |bytes, &length| bytes.saturating_mul(length.max(1))) > MAX_BYTES
+        {
+            let limit = MAX_BYTES >> 30;
+            return Err(self
+                .span
+                .fault(format!("the shape {shape:?} is over the limit of {limit} GiB a buffer"))
+                .help("narrow the parameters' ranges, or bound their product with `where`"));
+        }
+        Ok(shape.into_iter().map(|length| length as usize).collect())
+    }
+}
+
+/// A tolerance as the spec gives it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ToleranceSpec {
+    pub ulp: Option<Expr>,
+    pub scale: Option<ScaleSpec>,
+    /// The fraction, and its bound.
+    pub outliers: Option<[Expr; 2]>,
+    pub atol: Option<Expr>,
+    pub rtol: Option<Expr>,
+    pub may_flush: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum ScaleSpec {
+    Row,
+    Buffer,
+    Value(Expr),
+}
+
+impl ToleranceSpec {
+    /// One number of a tolerance, under the key `key`.
+    pub fn figure(expr: &Expr, key: &str, scope: &Scope) -> Result<f64, Fault> {
+        let value = expr.eval(scope)?;
+        let (most, rule, help) = match key {
+            "fraction" => (1.0, "from 0 to 1", "it is a share: 0.01 is one element in a hundred"),
+            _ => (f64::MAX, "finite and not negative", "0 asks for equal values"),
+        };
+        if (0.0..=most).contains(&value.float()) {
+            return Ok(value.float());
+        }
+        Err(expr.span.fault(format!("`{key}` is {value}, and must be {rule}")).help(help))
+    }
+
+    fn eval(&self, scope: &Scope) -> Result<Tolerance, Fault> {
+        let figure = |expr, key| Self::figure(expr, key, scope);
+        let scale = self.scale.as_ref().map(|scale| match scale {
+            ScaleSpec::Row => Ok(Scale::Row),
+            ScaleSpec::Buffer => Ok(Scale::Buffer),
+            ScaleSpec::Value(expr) => figure(expr, "scale").map(Scale::Value),
+        });
+        let outliers = self.outliers.as_ref().map(|[fraction, ulp]| {
+            Ok(Outliers { fraction: figure(fraction, "fraction")?, ulp: figure(ulp, "ulp")? })
+        });
+        Ok(Tolerance {
+            ulp: self.ulp.as_ref().map(|expr| figure(expr, "ulp")).transpose()?,
+            scale: scale.transpose()?,
+            outliers: outliers.transpose()?,
+            atol: self.atol.as_ref().map(|expr| figure(expr, "atol")).transpose()?,
+            rtol: self.rtol.as_ref().map(|expr| figure(expr, "rtol")).transpose()?,
+            may_flush: self.may_flush,
+            ..Tolerance::default()
+        })
+    }
+}
+
+impl Test {
+    /// Every buffer, in the spec's order.
+    pub fn buffers(&self, target: &Target, recipe: &Recipe) -> Result<Vec<Buffer>, SpecError> {
+        let scope = self.scope_on(target, recipe);
+        let buffers = self.buffers.iter().map(|(name, spec)| {
+            let layers = || self.layers_on(target).rev();
+            let tolerance = layers().find_map(|layer| layer.tolerances.get(name));
+            Ok(Buffer {
+                name: name.clone(),
+                role: spec.role,
+                dtype: *layers().find_map(|layer| layer.flavours.get(name)).unwrap_or(&spec.dtype),
+                shape: spec.shape(&scope)?,
+                tolerance: tolerance.unwrap_or(&spec.tolerance).eval(&scope)?,
+                symbol: spec.symbol.clone(),
+            })
+        });
+        buffers.collect::<Result<_, _>>().map_err(|fault| self.error(fault, &recipe.params))
+    }
+
+    /// What each buffer holds at first, in the spec's own dtype (not the target's flavour), before
+    /// `setup`. `None` for `out`, and for `scratch` without `data`.
+    pub fn inputs(
+        &self,
+        target: &Target,
+        recipe: &Recipe,
+    ) -> Result<Vec<Option<Tensor>>, SpecError> {
+        let scope = self.scope_on(target, recipe);
+        let inputs = self.buffers.iter().map(|(name, spec)| {
+            let filled = spec.role.is_input() || spec.data.is_some();
+            filled.then(|| crate::data::generate(name, spec, recipe, &scope)).transpose()
+        });
+        inputs.collect::<Result<_, _>>().map_err(|fault| self.error(fault, &recipe.params))
+    }
+
+    pub(crate) fn scope_on(&self, target: &Target, recipe: &Recipe) -> Scope<'_> {
+        self.space.scope(&recipe.params, [(WARP_SIZE, Value::Int(target.warp_size.into()))])
+    }
+}

@@ -1,0 +1,136 @@
+//! The input generator.
+//!
+//! **Frozen for golden format 1.** A golden holds recipes and not inputs, so any change to the
+//! bytes that come out of this module makes every golden stale. It uses integer arithmetic and
+//! the operations that IEEE 754 defines exactly, and so gives the same bytes on every platform.
+
+mod edits;
+mod math;
+mod sampler;
+pub(crate) mod stream;
+
+use crate::Recipe;
+use crate::buffer::BufferSpec;
+use crate::error::{Fault, Span, shown};
+use crate::expr::{Expr, Scope};
+use rayon::prelude::*;
+pub(crate) use sampler::Sampler;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use stream::Stream;
+use warpdiff_numerics::{Dtype, Tensor, files};
+
+/// Elements that are made at a time: few enough to stay in the first-level cache.
+const BATCH: usize = 256;
+/// Elements that are worth a thread.
+const TASK: usize = 1 << 16;
+
+/// A buffer's `data`, as the spec gives it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Data {
+    Uniform([Expr; 2]),
+    Normal([Expr; 2]),
+    LogUniform([Expr; 2]),
+    Int([Expr; 2]),
+    Bits,
+    Fill(Expr),
+    File(PathBuf, Span),
+}
+
+impl Data {
+    /// Whether another seed gives other values.
+    pub fn is_random(&self) -> bool {
+        !matches!(self, Self::Fill(_) | Self::File(..))
+    }
+}
+
+/// What the buffer `name` holds at the start of a case.
+pub(crate) fn generate(
+    name: &str,
+    spec: &BufferSpec,
+    recipe: &Recipe,
+    scope: &Scope,
+) -> Result<Tensor, Fault> {
+    let shape = spec.shape(scope)?;
+    let mut tensor = match &spec.data {
+        Some(Data::File(path, span)) => load(path, *span, spec.dtype, &shape)?,
+        _ => zeros(spec, shape)?,
+    };
+    // An empty buffer's bounds may be empty too, as `[0, "n - 1"]` is.
+    if let Some(data) = spec.data.as_ref().filter(|_| !tensor.bytes.is_empty())
+        && let Some(sampler) = Sampler::new(data, spec.dtype, scope)?
+    {
+        let stream = Stream::new(recipe.seed, name, &tensor.shape);
+        fill(&mut tensor.bytes, &stream, &sampler);
+        for edit in recipe.edits.iter().filter(|edit| edit.buffer == name && data.is_random()) {
+            edits::apply(&edit.change, &sampler, &mut tensor);
+        }
+    }
+    for plant in recipe.planted.iter().filter(|plant| plant.buffer == name) {
+        edits::plant(plant, &mut tensor);
+    }
+    Ok(tensor)
+}
+
+fn zeros(spec: &BufferSpec, shape: Vec<usize>) -> Result<Tensor, Fault> {
+    let size = shape.iter().product::<usize>() * spec.dtype.size();
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size).map_err(|_| {
+        let fault = spec.span.fault(format!("this machine has no memory for {size} bytes"));
+        fault.help("narrow the parameters' ranges")
+    })?;
+    bytes.resize(size, 0);
+    Ok(Tensor { dtype: spec.dtype, shape, bytes })
+}
+
+fn fill(bytes: &mut [u8], stream: &Stream, sampler: &Sampler) {
+    let size = sampler.dtype.size();
+    let task = |(task, bytes): (usize, &mut [u8])| {
+        let mut words = [0; BATCH];
+        for (batch, bytes) in bytes.chunks_mut(BATCH * size).enumerate() {
+            let words = &mut words[..bytes.len() / size];
+            stream.read(task * TASK + batch * BATCH, words);
+            sampler.sample(words);
+            match size {
+                1 => store::<1>(words, bytes),
+                2 => store::<2>(words, bytes),
+                4 => store::<4>(words, bytes),
+                _ => store::<8>(words, bytes),
+            }
+        }
+    };
+    if bytes.len() <= TASK * size {
+        task((0, bytes));
+    } else {
+        bytes.par_chunks_mut(TASK * size).enumerate().for_each(task);
+    }
+}
+
+fn store<const SIZE: usize>(elements: &[u64], bytes: &mut [u8]) {
+    for (bytes, bits) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().zip(elements) {
+        bytes.copy_from_slice(&bits.to_le_bytes()[..SIZE]);
+    }
+}
+
+fn load(path: &Path, span: Span, dtype: Dtype, shape: &[usize]) -> Result<Tensor, Fault> {
+    let fault = |cause: String| span.fault(format!("{} {cause}", shown(path)));
+    let unreadable =
+        |cause| fault(format!("can't be read: {cause}")).help("write it with numpy.save");
+    let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+    if crate::golden::is_lfs_pointer(&bytes) {
+        return Err(fault("is a Git LFS pointer".into()).help("run `git lfs pull`"));
+    }
+    let tensor = files::read_npy(&bytes).map_err(|error| unreadable(error.to_string()))?;
+    // NumPy has no bfloat16 or FP8, so these are saved as unsigned integers of their width.
+    let as_bits = matches!((dtype, tensor.dtype), (Dtype::Bf16, Dtype::U16))
+        || (dtype.is_fp8() && tensor.dtype == Dtype::U8);
+    if tensor.dtype != dtype && !as_bits {
+        let fault = fault(format!("holds {}, and the buffer is {dtype}", tensor.dtype));
+        return Err(fault.help("convert the array before saving it, or change `dtype`"));
+    }
+    if tensor.shape != shape {
+        let fault = fault(format!("has the shape {:?}, and the buffer {shape:?}", tensor.shape));
+        return Err(fault.help("a buffer from a file has the file's shape in every case"));
+    }
+    Ok(Tensor { dtype, ..tensor })
+}

@@ -1,0 +1,79 @@
+//! `[[expect]]` and `[[allow]]`: the failures that a spec knows of.
+
+use crate::{Kind, Place, Target};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// A known failure, or a skip.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expect {
+    /// Whether the test is skipped, rather than run and expected to fail.
+    pub skip: bool,
+    /// The only kind of failure that is expected, if the spec names one.
+    pub kind: Option<Kind>,
+    /// Why.
+    pub reason: String,
+    /// Empty for every backend.
+    pub(crate) backends: Vec<BackendPattern>,
+    /// Empty for every architecture.
+    pub(crate) archs: Vec<String>,
+}
+
+impl Expect {
+    pub(crate) fn applies(&self, target: &Target) -> bool {
+        (self.backends.is_empty() || self.backends.iter().any(|backend| backend.covers(target)))
+            && (self.archs.is_empty() || self.archs.iter().any(|arch| target.has_arch(arch)))
+    }
+}
+
+/// A backend's name, in which a missing `:device` or `+variant` stands for any.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BackendPattern {
+    pub name: String,
+    pub variant: Option<String>,
+}
+
+impl BackendPattern {
+    fn covers(&self, target: &Target) -> bool {
+        let family = target.backend.split(':').next().unwrap_or_default();
+        let named = [family, &target.backend].contains(&self.name.as_str())
+            || (self.name == "gpu" && matches!(family, "cuda" | "hip"));
+        named && (self.variant.is_none() || self.variant == target.variant)
+    }
+}
+
+/// A sanitizer's finding that is silenced.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Allow {
+    /// The kind of finding.
+    pub kind: Kind,
+    /// Why it is harmless.
+    pub reason: String,
+    pub(crate) at: Site,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Site {
+    Buffer(String),
+    /// `file` is the whole path, or its last components.
+    Line {
+        file: PathBuf,
+        line: u32,
+    },
+}
+
+impl Allow {
+    /// Whether this silences a finding of `kind` that involves these lines and this buffer.
+    pub fn covers(&self, kind: Kind, places: &[Place], buffer: Option<&str>) -> bool {
+        kind == self.kind
+            && match &self.at {
+                Site::Buffer(name) => buffer == Some(name),
+                Site::Line { file, line } => places.iter().any(|place| {
+                    // A compiler names a header as it found it: `kernels/../include/a.h`.
+                    place.line == *line
+                        && (place.file.ends_with(file)
+                            || crate::project::tidy(&place.file) == *file)
+                }),
+            }
+    }
+}

@@ -1,0 +1,148 @@
+//! `index.json`.
+
+use super::{CASE_SUFFIX, GoldenError, damaged, is_plain};
+use crate::{Origin, Recipe};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::Path;
+use warpdiff_numerics::{Digest, Dtype};
+
+/// The version of the store's layout, of recipes and of the input generator.
+pub const FORMAT: u64 = 1;
+
+/// Where a golden came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// The backend's name.
+    pub backend: String,
+    /// Whether it was not a real GPU.
+    pub emulated: bool,
+    /// The device's name.
+    pub device: String,
+    /// Its architecture.
+    pub arch: String,
+    /// The driver and its version.
+    pub driver: String,
+    /// The compiler and its version.
+    pub compiler: String,
+    /// The spec's flags.
+    pub flags: Vec<String>,
+    /// The macros that were defined.
+    pub defines: IndexMap<String, String>,
+    /// The digest of the kernel's source.
+    pub source: Digest,
+}
+
+/// `index.json`, less its `format`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Index {
+    /// Where the outputs came from.
+    pub recorded: Provenance,
+    /// Never empty.
+    pub cases: Vec<Case>,
+}
+
+/// One recorded case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    /// Why it is there.
+    pub origin: Origin,
+    /// What gives its inputs.
+    pub recipe: Recipe,
+    /// Of each `in` and `inout` buffer's bytes, after `setup`.
+    pub inputs: IndexMap<String, Digest>,
+    /// Each `out` and `inout` buffer.
+    pub outputs: IndexMap<String, Output>,
+    /// The name of the file with the outputs, which is beside the index.
+    pub file: String,
+}
+
+/// One recorded buffer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    /// Its dtype, in the FP8 flavour of the backend that recorded it.
+    pub dtype: Dtype,
+    /// Its shape.
+    pub shape: Vec<usize>,
+    /// The digest of its bytes.
+    pub digest: Digest,
+}
+
+impl Index {
+    /// Reads the bytes of the index at `path`.
+    pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Self, GoldenError> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u64,
+        }
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>");
+        if let Some(line) = bytes.split(|&byte| byte == b'\n').position(is_marker) {
+            return Err(damaged(path, format!("has a merge conflict at line {}", line + 1)));
+        }
+        let malformed = |error: serde_json::Error| match error.is_eof() {
+            true => damaged(path, "is truncated"),
+            false => damaged(path, format!("is not a golden's index: {error}")),
+        };
+        match serde_json::from_slice::<Header>(bytes).map_err(malformed)?.format {
+            FORMAT => {}
+            0 => return Err(damaged(path, "has format 0, which never existed")),
+            format => return Err(GoldenError::NewerFormat { path: path.into(), format }),
+        }
+        let index: Self = serde_json::from_slice(bytes).map_err(malformed)?;
+        if index.cases.is_empty() {
+            return Err(damaged(path, "lists no cases"));
+        }
+        index.cases.iter().try_for_each(|case| case.check_form(path))?;
+        Ok(index)
+    }
+
+    /// The text of the file.
+    pub(super) fn to_text(&self) -> String {
+        let json = serde_json::json!({
+            "format": FORMAT,
+            "recorded": self.recorded,
+            "cases": self.cases,
+        });
+        layout(&json, 0) + "\n"
+    }
+}
+
+impl Case {
+    /// Checks what the index at `path` can get wrong and still be JSON of the right shape.
+    pub(super) fn check_form(&self, path: &Path) -> Result<(), GoldenError> {
+        if !is_plain(&self.file) || !self.file.ends_with(CASE_SUFFIX) {
+            let file = &self.file;
+            let cause = format!("names {file:?}, which is outside its folder or not a case's file");
+            return Err(damaged(path, cause));
+        }
+        if self.outputs.is_empty() {
+            return Err(damaged(path, "has a case without outputs"));
+        }
+        Ok(())
+    }
+}
+
+/// JSON with each short thing on one line, so that a diff shows a case's parameters or one output.
+fn layout(value: &Value, depth: usize) -> String {
+    const WIDTH: usize = 150;
+    let (open, close, parts): (_, _, Vec<String>) = match value {
+        Value::Array(items) => {
+            ("[", "]", items.iter().map(|item| layout(item, depth + 1)).collect())
+        }
+        Value::Object(entries) => {
+            let entry = |(key, value): (&String, _)| {
+                format!("{}: {}", Value::from(key.as_str()), layout(value, depth + 1))
+            };
+            ("{", "}", entries.iter().map(entry).collect())
+        }
+        _ => return value.to_string(),
+    };
+    let line = format!("{open}{}{close}", parts.join(", "));
+    if depth > 1 && line.len() <= WIDTH && !line.contains('\n') {
+        return line;
+    }
+    let indent = "  ".repeat(depth);
+    format!("{open}\n{indent}  {}\n{indent}{close}", parts.join(&format!(",\n{indent}  ")))
+}

@@ -1,0 +1,97 @@
+//! Reading goldens.
+
+use super::{Case, Draft, GoldenError, INDEX, Index, damaged, io, is_lfs_pointer, is_storable};
+use indexmap::IndexMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use warpdiff_numerics::{Digest, Tensor, files};
+
+/// A folder of goldens.
+#[derive(Clone, Debug)]
+pub struct Store {
+    /// The folder. It need not exist yet.
+    pub root: PathBuf,
+}
+
+impl Store {
+    /// A test's index.
+    pub fn index(&self, test: &str) -> Result<Index, GoldenError> {
+        let path = self.folder(test)?.join(INDEX);
+        let bytes = read(&path)?.ok_or_else(|| GoldenError::Missing(path.clone()))?;
+        Index::parse(&bytes, &path)
+    }
+
+    /// A case's outputs, checked against the index.
+    pub fn outputs(
+        &self,
+        test: &str,
+        case: &Case,
+    ) -> Result<IndexMap<String, Tensor>, GoldenError> {
+        let folder = self.folder(test)?;
+        case.check_form(&folder.join(INDEX))?;
+        let path = folder.join(&case.file);
+        let bytes = read(&path)?.ok_or_else(|| damaged(&path, "is missing"))?;
+        let tensors = files::read_safetensors(&bytes)
+            .map_err(|error| damaged(&path, format!("is truncated or altered: {error}")))?;
+        let mut tensors: IndexMap<_, _> = tensors.into_iter().collect();
+        let altered = |how: String| damaged(&path, format!("was altered: {how}"));
+        let outputs = case.outputs.iter().map(|(name, output)| match tensors.swap_remove(name) {
+            None => Err(altered(format!("it has no `{name}`"))),
+            Some(tensor) if (tensor.dtype, &tensor.shape) != (output.dtype, &output.shape) => {
+                Err(altered(format!("`{name}` does not have the dtype and shape in {INDEX}")))
+            }
+            Some(tensor) if Digest::of(&tensor.bytes) != output.digest => {
+                Err(altered(format!("`{name}` does not have the digest in {INDEX}")))
+            }
+            Some(tensor) => Ok((name.clone(), tensor)),
+        });
+        let outputs = outputs.collect::<Result<_, _>>()?;
+        match tensors.first() {
+            Some((extra, _)) => Err(altered(format!("{INDEX} does not list its `{extra}`"))),
+            None => Ok(outputs),
+        }
+    }
+
+    /// The name of every test that has a golden here.
+    pub fn tests(&self) -> Vec<String> {
+        let (mut tests, mut rest) = (Vec::new(), vec![String::new()]);
+        while let Some(prefix) = rest.pop() {
+            for entry in self.root.join(&prefix).read_dir().into_iter().flatten().flatten() {
+                let test = format!("{prefix}{}", entry.file_name().to_string_lossy());
+                if is_storable(&test) && entry.path().join(INDEX).is_file() {
+                    tests.push(test.clone());
+                }
+                // Not through links, which may loop.
+                if is_storable(&test) && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    rest.push(test + "/");
+                }
+            }
+        }
+        tests.sort();
+        tests
+    }
+
+    /// Starts a new golden. Nothing that a reader sees changes before [`Draft::commit`].
+    pub fn draft(&self, test: &str) -> Result<Draft, GoldenError> {
+        Draft::start(&self.root, self.folder(test)?)
+    }
+
+    fn folder(&self, test: &str) -> Result<PathBuf, GoldenError> {
+        if !is_storable(test) {
+            return Err(io(&self.root, format!("{test:?} can't be the name of a golden")));
+        }
+        Ok(self.root.join(test))
+    }
+}
+
+/// `None` if there is no such file.
+fn read(path: &Path) -> Result<Option<Vec<u8>>, GoldenError> {
+    match std::fs::read(path) {
+        Ok(bytes) if is_lfs_pointer(&bytes) => {
+            Err(damaged(path, "is a Git LFS pointer: `git lfs pull` fetches the file itself"))
+        }
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(io(path, error)),
+    }
+}

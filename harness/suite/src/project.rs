@@ -1,0 +1,77 @@
+//! The project: `warpdiff.toml`, and the folders that it names.
+
+use crate::SpecError;
+use crate::error::{Fault, Source, shown};
+use crate::read::{self, Defaults, Node};
+use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
+
+const FILE: &str = "warpdiff.toml";
+
+/// A folder with specs and goldens.
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The nearest folder with a `warpdiff.toml`, else the one that the search began in.
+    pub root: PathBuf,
+    /// Where the specs are.
+    pub kernels: PathBuf,
+    /// Where the goldens are.
+    pub golden: PathBuf,
+    /// The command that starts warpdiff on each remote host.
+    pub hosts: IndexMap<String, Vec<String>>,
+    pub(crate) defaults: Defaults,
+}
+
+impl Project {
+    /// The project that `folder` is in.
+    pub fn find(folder: &Path) -> Result<Self, SpecError> {
+        let folder = folder
+            .canonicalize()
+            .map_err(|error| SpecError::new(format!("can't open {}: {error}", shown(folder))))?;
+        let root = folder.ancestors().find(|folder| folder.join(FILE).is_file());
+        let Some(root) = root else { return Ok(Self::bare(&folder)) };
+        let source = Source::read(&root.join(FILE))?;
+        Self::read(&source).map_err(|fault| source.error(fault))
+    }
+
+    fn bare(root: &Path) -> Self {
+        Self {
+            root: root.into(),
+            kernels: root.join("kernels"),
+            golden: root.join("golden"),
+            hosts: IndexMap::new(),
+            defaults: Defaults::default(),
+        }
+    }
+
+    fn read(source: &Source) -> Result<Self, Fault> {
+        let document = Node::parse(&source.text, FILE)?;
+        let top = document.table(&["kernels", "golden", "defaults", "variant", "hosts"])?;
+        let mut project = Self::bare(source.folder());
+        for (key, folder) in [("kernels", &mut project.kernels), ("golden", &mut project.golden)] {
+            if let Some(node) = top.get(key) {
+                *folder = tidy(&source.folder().join(node.text()?));
+            }
+        }
+        for host in top.entries_of("hosts")? {
+            let help = format!(r#"write `{0} = ["ssh", "{0}", "warpdiff"]`"#, host.key);
+            let words = host.filled_list().map_err(|fault| fault.help(help))?;
+            let words = words.iter().map(|word| word.string().map(String::from));
+            project.hosts.insert(host.key.clone(), words.collect::<Result<_, _>>()?);
+        }
+        project.defaults = read::defaults(top, source)?;
+        Ok(project)
+    }
+}
+
+/// The path without `.` and `..`, as far as its folders exist. Its last component may be a link,
+/// and keeps its name.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let tidied = match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => {
+            Path::new(".").join(parent).canonicalize().map(|p| p.join(name))
+        }
+        _ => path.canonicalize(),
+    };
+    tidied.unwrap_or_else(|_| path.components().collect())
+}

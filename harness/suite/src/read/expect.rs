@@ -1,0 +1,124 @@
+//! `[[expect]]` and `[[allow]]`.
+
+use super::buffers::{self, Buffers};
+use super::node::Node;
+use crate::error::{Fault, Source};
+use crate::expect::{BackendPattern, Site};
+use crate::expr::is_identifier;
+use crate::project::tidy;
+use crate::target::Layer;
+use crate::{Allow, Expect, Kind, Side};
+
+const BACKENDS: [&str; 10] = [
+    "cuda",
+    "hip",
+    "gpu",
+    "cpu",
+    "cpu:wave32",
+    "cpu:wave64",
+    "sim",
+    "sim:gfx942",
+    "sim:gfx90a",
+    "sim:gfx1100",
+];
+
+/// What a sanitizer can find, and so what can be allowed.
+const FINDINGS: [Kind; 6] = [
+    Kind::Race,
+    Kind::OutOfBounds,
+    Kind::UninitializedRead,
+    Kind::UndefinedBehavior,
+    Kind::Unwritten,
+    Kind::InputModified,
+];
+
+pub(super) fn expect(node: &Node, layers: &[Layer]) -> Result<Expect, Fault> {
+    let table = node.table(&["backend", "arch", "outcome", "kind", "reason"])?;
+    for key in ["backend", "arch"] {
+        if let Some(empty) = table.get(key).filter(|node| node.items().is_empty()) {
+            let fault = empty.fault(format!("`{key}` is empty"));
+            return Err(fault.help("list at least one, or leave it out to mean all"));
+        }
+    }
+    let outcome = table.need("outcome", "\"fail\"")?;
+    let skip = outcome.choice("outcome", &[("fail", false), ("skip", true)])?;
+    Ok(Expect {
+        skip,
+        kind: table.read("kind", |node| match skip {
+            true => Err(node.fault("a skip has no `kind`").help("remove it, or expect \"fail\"")),
+            false => kind(node),
+        })?,
+        reason: table.need("reason", "\"No FP8 unit\"")?.text()?.into(),
+        backends: table.each("backend", |node| backend(node, layers))?,
+        archs: table.each("arch", arch)?,
+    })
+}
+
+fn kind(node: &Node) -> Result<Kind, Fault> {
+    node.choice("kind", &Kind::ALL.map(|kind| (kind.name(), kind)))
+}
+
+fn backend(node: &Node, layers: &[Layer]) -> Result<BackendPattern, Fault> {
+    let text = node.text()?;
+    let (name, variant) = text.split_once('+').map_or((text, None), |(n, v)| (n, Some(v)));
+    let known = match name.split_once(':') {
+        Some(("cuda" | "hip", device)) => device.parse::<u32>().is_ok(),
+        Some(("sim", arch)) => Side::of_arch(arch) == Some(Side::Hip),
+        _ => BACKENDS.contains(&name),
+    };
+    if !known {
+        return Err(node.fault(format!("unknown backend `{name}`")).suggest(name, BACKENDS));
+    }
+    let variants = layers.iter().filter_map(|layer| layer.selector.variant.as_deref());
+    let variants: indexmap::IndexSet<_> = variants.collect();
+    if let Some(variant) = variant.filter(|variant| !variants.contains(variant)) {
+        let fault = node.fault(format!("unknown variant `{variant}`"));
+        return Err(fault.help(format!("add [variant.{variant}]")).suggest(variant, variants));
+    }
+    Ok(BackendPattern { name: name.into(), variant: variant.map(String::from) })
+}
+
+fn arch(node: &Node) -> Result<String, Fault> {
+    let arch = node.text()?;
+    Side::of_arch(arch).map(|_| arch.into()).ok_or_else(|| {
+        let fault = node.fault(format!("unknown architecture `{arch}`"));
+        fault.help("they are named like `sm_90` and `gfx942`")
+    })
+}
+
+pub(super) fn allow(node: &Node, buffers: &Buffers, source: &Source) -> Result<Allow, Fault> {
+    let table = node.table(&["kind", "at", "reason"])?;
+    let named = table.need("kind", "\"race\"")?;
+    let kind = kind(named)?;
+    if !FINDINGS.contains(&kind) {
+        let findings = crate::error::quoted(FINDINGS);
+        let fault = named.fault(format!("`{kind}` is not a sanitizer's finding"));
+        return Err(fault.help(format!("allow one of {findings}, or use [[expect]]")));
+    }
+    Ok(Allow {
+        kind,
+        at: site(table.need("at", "\"reduce.cu:31\"")?, buffers, source)?,
+        reason: table
+            .need("reason", "\"Every thread stores a value that will do\"")?
+            .text()?
+            .into(),
+    })
+}
+
+fn site(node: &Node, buffers: &Buffers, source: &Source) -> Result<Site, Fault> {
+    let text = node.text()?;
+    if is_identifier(text) {
+        return buffers::named(buffers, text, node.span).map(|_| Site::Buffer(text.into()));
+    }
+    match text.rsplit_once(':').map(|(file, line)| (file, line.parse())) {
+        Some((file, Ok(line @ 1..))) if !file.is_empty() => {
+            // A file that is not beside the spec is a header from some `include` folder.
+            let beside = Some(tidy(&source.folder().join(file))).filter(|path| path.exists());
+            let is_bare = !file.contains('/');
+            Ok(Site::Line { file: beside.filter(|_| !is_bare).unwrap_or(file.into()), line })
+        }
+        _ => Err(node
+            .fault(format!("`{text}` is neither a line nor a buffer"))
+            .help("write FILE:LINE, as in \"reduce.cu:31\", or a buffer's name")),
+    }
+}

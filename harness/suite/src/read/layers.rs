@@ -1,0 +1,182 @@
+//! The tables that depend on the target: `[cuda]`, `[hip.gfx90a]`, `[variant.fast]`…
+
+use super::names::not_a_name;
+use super::node::{Content, Node, Table};
+use super::{Declared, buffers, dtype, file, launch};
+use crate::Side;
+use crate::error::{Fault, Source, shown};
+use crate::expr::split_identifier;
+use crate::project::tidy;
+use crate::target::{Layer, Selector};
+
+/// Reads the tables of one file.
+pub(super) struct Layers<'a> {
+    pub source: &'a Source,
+    /// `None` in `warpdiff.toml`, which knows of no buffers and no launches.
+    pub declared: Option<&'a Declared<'a>>,
+}
+
+impl Layers<'_> {
+    /// The layers of a table and of those inside it, from the weakest to the strongest.
+    pub fn tree(&self, table: Table, selector: &Selector) -> Result<Vec<Layer>, Fault> {
+        let mut layers = vec![self.layer(table, selector)?];
+        for side in [Side::Cuda, Side::Hip] {
+            if let Some(node) = table.get(side.name()) {
+                let selector = Selector { side: Some(side), ..selector.clone() };
+                layers.extend(self.side(node, side, &selector)?);
+            }
+        }
+        Ok(layers)
+    }
+
+    pub fn variants(&self, top: Table) -> Result<Vec<Layer>, Fault> {
+        let mut layers = Vec::new();
+        for node in top.entries_of("variant")? {
+            let plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+            if node.key.is_empty() || !node.key.chars().all(plain) {
+                return Err(not_a_name(node));
+            }
+            let selector = Selector { variant: Some(node.key.clone()), ..Selector::default() };
+            layers.extend(self.tree(node.table(&self.keys(&["cuda", "hip"]))?, &selector)?);
+        }
+        Ok(layers)
+    }
+
+    fn keys(&self, more: &[&'static str]) -> Vec<&'static str> {
+        let of_specs = self.declared.map_or(&[][..], |_| &["source", "launch", "buffers"]);
+        [&["include", "defines", "flags", "compiler"], of_specs, more].concat()
+    }
+
+    fn side(&self, node: &Node, side: Side, selector: &Selector) -> Result<Vec<Layer>, Fault> {
+        let keys = self.keys(if side == Side::Hip { &["compat"] } else { &[] });
+        let table =
+            node.table_with(&keys, |key| Side::of_arch(key).is_some()).map_err(|fault| {
+                let example = if side == Side::Hip { "gfx942" } else { "sm_90" };
+                match fault.help.as_ref().filter(|help| help.starts_with("the choices")) {
+                    Some(help) => {
+                        fault.clone().help(format!("{help}, or an architecture: `{example}`"))
+                    }
+                    None => fault,
+                }
+            })?;
+        let mut layers = vec![self.layer(table, selector)?];
+        for arch in table.entries {
+            match Side::of_arch(&arch.key) {
+                Some(owner) if owner != side => {
+                    let cause = format!("`{}` is not on the {} side", arch.key, side.name());
+                    let help = format!("write [{}.{}]", owner.name(), arch.key);
+                    return Err(arch.key_span.fault(cause).help(help));
+                }
+                Some(_) => {
+                    let selector = Selector { arch: Some(arch.key.clone()), ..selector.clone() };
+                    layers.push(self.layer(arch.table(&keys)?, &selector)?);
+                }
+                None => {}
+            }
+        }
+        Ok(layers)
+    }
+
+    fn layer(&self, table: Table, selector: &Selector) -> Result<Layer, Fault> {
+        let everywhere = *selector == Selector::default();
+        let mut layer = Layer {
+            selector: selector.clone(),
+            source: table.read("source", |node| file(node, self.source))?,
+            include: table.each("include", |node| self.include(node, everywhere))?,
+            defines: table.entries_of("defines")?.iter().map(define).collect::<Result<_, _>>()?,
+            compiler: table.read("compiler", |node| compiler(node, selector.side))?,
+            compat: table.read("compat", Node::bool)?,
+            ..Layer::default()
+        };
+        self.flags(table.read("flags", Node::list)?.unwrap_or_default(), &mut layer)?;
+        if let Some(declared) = self.declared {
+            layer.launches = table.read("launch", |node| launch::launches(node, declared))?;
+            if !everywhere {
+                for node in table.entries_of("buffers")? {
+                    buffer(node, declared, &mut layer)?;
+                }
+            }
+        }
+        Ok(layer)
+    }
+
+    /// An absolute folder, or one for a single side, need not be on every machine.
+    fn include(&self, node: &Node, everywhere: bool) -> Result<std::path::PathBuf, Fault> {
+        let written = std::path::Path::new(node.text()?);
+        let folder = tidy(&self.source.folder().join(written));
+        if everywhere && written.is_relative() && !folder.is_dir() {
+            let fault = node.fault(format!("there is no folder {}", shown(&folder)));
+            return Err(fault.help("paths start from the folder of this file"));
+        }
+        Ok(folder)
+    }
+
+    /// Moves each `-I` into `include`, since the compiler runs in another folder.
+    fn flags(&self, nodes: &[Node], layer: &mut Layer) -> Result<(), Fault> {
+        let mut nodes = nodes.iter();
+        while let Some(node) = nodes.next() {
+            let flag = node.text()?;
+            let mut operand = |attached: &str| match attached.trim_start_matches([' ', '=']) {
+                "" => match nodes.next() {
+                    Some(next) => next.text().map(String::from),
+                    None => {
+                        Err(node.fault(format!("`{flag}` is the last flag")).help("complete it"))
+                    }
+                },
+                attached => Ok(attached.into()),
+            };
+            if let Some(rest) = flag.strip_prefix("-I").or(flag.strip_prefix("--include-path")) {
+                layer.include.push(tidy(&self.source.folder().join(operand(rest)?)));
+            } else if let Some(rest) = flag.strip_prefix("-D") {
+                layer.flags.push(format!("-D{}", operand(rest)?));
+            } else {
+                layer.flags.push(flag.into());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn define(node: &Node) -> Result<(String, String), Fault> {
+    let (name, parameters) = split_identifier(&node.key);
+    let function_like = parameters.starts_with('(') && parameters.ends_with(')');
+    if name.is_empty() || !(parameters.is_empty() || function_like) {
+        return Err(not_a_name(node));
+    }
+    let value = match node.content {
+        Content::Number(value) => value.to_string(),
+        Content::Bool(truth) => u8::from(truth).to_string(),
+        _ => node.string()?.into(),
+    };
+    Ok((node.key.clone(), value))
+}
+
+fn compiler(node: &Node, side: Option<Side>) -> Result<String, Fault> {
+    let all = ["nvrtc", "nvcc", "hiprtc", "hipcc"].map(|name| (name, name));
+    match side {
+        Some(Side::Cuda) => node.choice("CUDA compiler", &all[..2]),
+        Some(Side::Hip) => node.choice("HIP compiler", &all[2..]),
+        None => node.choice("compiler", &all),
+    }
+    .map(String::from)
+}
+
+fn buffer(node: &Node, declared: &Declared, layer: &mut Layer) -> Result<(), Fault> {
+    let name = &node.key;
+    let (_, buffer) = buffers::named(declared.buffers, name, node.key_span)?;
+    let table = node.table(&["tolerance", "dtype"])?;
+    if let Some(node) = table.get("tolerance") {
+        let tolerance = buffers::tolerance(node, name, buffer.role, declared.names)?;
+        layer.tolerances.insert(name.clone(), tolerance);
+    }
+    if let Some(node) = table.get("dtype") {
+        let dtype = dtype::parse(node.text()?, node.span)?;
+        if dtype != buffer.dtype && !(dtype.is_fp8() && buffer.dtype.is_fp8()) {
+            let fault =
+                node.fault(format!("`{name}` is {}, and can't be {dtype} here", buffer.dtype));
+            return Err(fault.help("only one FP8 flavour can stand in for another"));
+        }
+        layer.flavours.insert(name.clone(), dtype);
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! A test, and what it compiles on each target.
+
+use crate::buffer::BufferSpec;
+use crate::error::{Fault, Source, Span, quoted};
+use crate::launch::LaunchSpec;
+use crate::params::{Space, in_case};
+use crate::target::{Layer, preprocessor};
+use crate::{Allow, Build, Expect, Host, Params, SpecError, Target};
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// One test: a spec, with one combination of its matrix and the project's defaults applied.
+/// Paths in it are absolute. It travels to workers as MessagePack, and into saved cases as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Test {
+    /// Its name in reports and in the golden folder.
+    pub name: String,
+    /// The spec.
+    pub path: PathBuf,
+    /// What the spec says that it tests.
+    pub description: Option<String>,
+    /// How long one case may take.
+    pub timeout: Duration,
+    /// Whether a repeat must give the same bits.
+    pub deterministic: bool,
+    /// Its host functions.
+    pub host: Option<Host>,
+    /// The sanitizers' findings that it silences.
+    pub allows: Vec<Allow>,
+    pub(crate) expects: Vec<Expect>,
+    pub(crate) cases: usize,
+    pub(crate) space: Space,
+    pub(crate) buffers: IndexMap<String, BufferSpec>,
+    /// From the weakest to the strongest.
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) source: Source,
+}
+
+impl Test {
+    /// Fails for a variant that neither the spec nor the project has.
+    pub fn build(&self, target: &Target) -> Result<Build, SpecError> {
+        if let Some(variant) = &target.variant
+            && !self.variants().contains(variant.as_str())
+        {
+            let error = SpecError::new(format!("{} has no variant `{variant}`", self.name));
+            let known = match self.variants() {
+                none if none.is_empty() => String::new(),
+                known => format!(", or use {}", quoted(known)),
+            };
+            return Err(error.with_help(format!(
+                "add [variant.{variant}] to the spec or to warpdiff.toml{known}"
+            )));
+        }
+        let layers = self.layers_on(target);
+        let source = layers.clone().rev().find_map(|layer| layer.source.clone());
+        let (include, defines) = preprocessor(layers.clone());
+        let kernels: IndexSet<_> = self.launches_on(target)?.iter().map(|l| &l.kernel).collect();
+        Ok(Build {
+            source: source.ok_or_else(|| self.lacks("`source`", target))?,
+            include,
+            defines,
+            flags: layers.clone().flat_map(|layer| layer.flags.clone()).collect(),
+            compiler: layers.clone().rev().find_map(|layer| layer.compiler.clone()),
+            compat: layers.rev().find_map(|layer| layer.compat).unwrap_or(true),
+            kernels: kernels.into_iter().cloned().collect(),
+            symbols: self.buffers.values().filter_map(|buffer| buffer.symbol.clone()).collect(),
+        })
+    }
+
+    /// The first `[[expect]]` that applies.
+    pub fn expectation(&self, target: &Target) -> Option<&Expect> {
+        self.expects.iter().find(|expect| expect.applies(target))
+    }
+
+    /// Defines a macro on every target and for the host functions, over whatever the spec says.
+    pub fn define(&mut self, name: &str, value: &str) {
+        let defines_it = |flag: &str| {
+            flag.strip_prefix("-D").is_some_and(|rest| rest.trim().split('=').next() == Some(name))
+        };
+        for layer in &mut self.layers {
+            layer.flags.retain(|flag| !defines_it(flag));
+        }
+        let defines = IndexMap::from([(name.to_owned(), value.to_owned())]);
+        if let Some(host) = &mut self.host {
+            host.defines.extend(defines.clone());
+        }
+        self.layers.push(Layer { defines, ..Layer::default() });
+    }
+
+    /// The names of the variants that the spec and the project have.
+    pub fn variants(&self) -> IndexSet<&str> {
+        self.layers.iter().filter_map(|layer| layer.selector.variant.as_deref()).collect()
+    }
+
+    pub(crate) fn layers_on<'a>(
+        &'a self,
+        target: &Target,
+    ) -> impl DoubleEndedIterator<Item = &'a Layer> + Clone {
+        self.layers.iter().filter(move |layer| layer.selector.matches(target))
+    }
+
+    pub(crate) fn launches_on(&self, target: &Target) -> Result<&[LaunchSpec], SpecError> {
+        let launches = self.layers_on(target).rev().find_map(|layer| layer.launches.as_deref());
+        launches.ok_or_else(|| self.lacks("[[launch]]", target))
+    }
+
+    /// The error for a fault that arose with these parameters.
+    pub(crate) fn error(&self, fault: Fault, params: &Params) -> SpecError {
+        self.source.error(in_case(fault, params))
+    }
+
+    fn lacks(&self, what: &str, target: &Target) -> SpecError {
+        let fault = Span::default().fault(format!("the spec has no {what} for {}", target.arch));
+        let help = format!("add one at the top level, or under [{}]", target.side.name());
+        self.source.error(fault.help(help))
+    }
+}
