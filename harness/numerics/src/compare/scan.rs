@@ -23,10 +23,11 @@ pub(super) fn scan<const W: usize, const G: usize, M: Metric>(
     got: &[[u8; G]],
     units: &Units,
 ) -> Tally {
-    let scan_task = |(task, (want, got)): (usize, (&[[u8; W]], &[[u8; G]]))| {
+    let scan_task = |task: usize| {
         let mut tally = Tally::new();
-        for (block, (want, got)) in want.chunks(BLOCK).zip(got.chunks(BLOCK)).enumerate() {
-            let start = task * TASK + block * BLOCK;
+        for start in (task * TASK..want.len()).step_by(BLOCK).take(TASK / BLOCK) {
+            let block = start..want.len().min(start + BLOCK);
+            let (want, got) = (&want[block.clone()], &got[block]);
             let same_size = got.as_flattened().as_chunks().0;
             if !shortcut.is_some_and(|shortcut| shortcut.add(&mut tally, start, want, same_size)) {
                 judge_block(metric, &mut tally, start, want, got, units);
@@ -34,12 +35,11 @@ pub(super) fn scan<const W: usize, const G: usize, M: Metric>(
         }
         tally
     };
+    let tasks = 0..want.len().div_ceil(TASK);
     if want.len() < PARALLEL_FROM {
-        let tasks = want.chunks(TASK).zip(got.chunks(TASK)).enumerate();
         return tasks.map(scan_task).fold(Tally::new(), Tally::followed_by);
     }
-    let tasks = want.par_chunks(TASK).zip(got.par_chunks(TASK)).enumerate();
-    let tallies: Vec<Tally> = tasks.map(scan_task).collect();
+    let tallies: Vec<Tally> = tasks.into_par_iter().map(scan_task).collect();
     tallies.into_iter().fold(Tally::new(), Tally::followed_by)
 }
 
