@@ -5,7 +5,7 @@
 use crate::Fault;
 use memmap2::MmapMut;
 use std::ops::Range;
-use warpdiff_numerics::Dtype;
+use warpdiff_numerics::{Dtype, TensorView};
 use warpdiff_suite::{Buffer, Kind};
 
 /// The alignment of `cudaMalloc` and `hipMalloc`.
@@ -133,6 +133,12 @@ impl Arena {
     /// The whole block.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.memory
+    }
+
+    /// One buffer.
+    pub fn view(&self, index: usize) -> TensorView<'_> {
+        let buffer = &self.regions[index].buffer;
+        TensorView { dtype: buffer.dtype, shape: &buffer.shape, bytes: self.buffer(index) }
     }
 
     /// One buffer's bytes.

@@ -115,13 +115,7 @@ impl Sources {
             for file in &self.files {
                 let path = mirror(&file.path);
                 fs::create_dir_all(path.parent().unwrap_or(&root))?;
-                let name = file
-                    .path
-                    .to_string_lossy()
-                    .replace('\\', "\\\\")
-                    .replace('"', "\\\"")
-                    .replace('\n', "\\n");
-                fs::write(path, format!("#line 1 \"{name}\"\n{}\n", rewrite(file)))?;
+                fs::write(path, format!("{}{}\n", line_directive(1, &file.path), rewrite(file)))?;
             }
             Ok(())
         };
@@ -144,6 +138,12 @@ impl Staged {
     pub fn restore_paths(&self, log: &str) -> String {
         log.replace(&*self.root.to_string_lossy(), "")
     }
+}
+
+/// The line that tells a compiler where the next one came from.
+pub fn line_directive(line: u32, file: &Path) -> String {
+    let name = file.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    format!("#line {line} \"{name}\"\n")
 }
 
 /// UTF-8 where it is that, else Latin-1.

@@ -1,0 +1,214 @@
+//! Backends as the commands use them: pools of workers behind a few blocking calls.
+
+mod compiler;
+mod pool;
+mod process;
+
+pub use compiler::Compiler;
+pub use process::Launcher;
+
+use crate::protocol::{CaseRequest, Job, Outcome, Reply, Request, Stage};
+use crate::sources::Sources;
+use crate::{BackendName, Choice, DeviceInfo, Fault, Module, Platform, Unavailable};
+use pool::{Pool, Seat};
+use process::{Lost, Worker};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+use warpdiff_numerics::Digest;
+use warpdiff_suite::{Build, Kind, Target, Test};
+
+/// How long a worker may take over anything but the user's own code, whose limit is the spec's.
+const PATIENCE: Duration = Duration::from_secs(600);
+/// How long a driver or a compiler's library may take to start.
+const OPENING: Duration = Duration::from_secs(120);
+
+/// Why a test got no further.
+#[derive(Debug)]
+pub enum Stopped {
+    /// Something is wrong with it.
+    Fault(Fault),
+    /// The user asked to stop.
+    Interrupted,
+}
+
+impl<T: Into<Fault>> From<T> for Stopped {
+    fn from(fault: T) -> Self {
+        Self::Fault(fault.into())
+    }
+}
+
+impl Lost {
+    /// Lays the loss at the door of `subject`.
+    fn blame(self, subject: impl std::fmt::Display) -> Stopped {
+        let fault = match self {
+            Self::Died(how) => Fault::new(Kind::Crash, format!("{subject} {how}")),
+            Self::TimedOut(limit) => Fault::new(Kind::Timeout, format!("{subject} did not finish in {} s", limit.as_secs_f64())),
+            Self::Interrupted => return Stopped::Interrupted,
+        };
+        Stopped::Fault(fault.fatal())
+    }
+
+    /// A library that is there to crash or hang is no reason to fall back to an emulator.
+    fn unavailable(self, subject: &str) -> Unavailable {
+        let message = match self.blame(subject) {
+            Stopped::Fault(fault) => fault.message,
+            Stopped::Interrupted => "interrupted".into(),
+        };
+        Unavailable { message, hardware_present: true }
+    }
+}
+
+/// A toolchain and a device, ready for use from any number of threads.
+pub struct Backend {
+    launcher: Arc<Launcher>,
+    platform: Platform,
+    target: Target,
+    device: DeviceInfo,
+    compiler: Compiler,
+    runners: Pool,
+}
+
+impl Backend {
+    /// Opens the device, and then the toolchain for its architecture.
+    pub fn open(launcher: &Arc<Launcher>, platform: &Platform, variant: Option<&str>) -> Result<Self, Unavailable> {
+        let (runner, device) = open_device(launcher, platform).map_err(|lost| lost.unavailable("the driver"))??;
+        let compiler = Compiler::open(launcher, platform, &device.arch).map_err(|why| Unavailable { hardware_present: !device.emulated, ..why })?;
+        let target = Target {
+            side: device.side,
+            arch: device.arch.clone(),
+            warp_size: device.warp_size,
+            backend: platform.full_name(),
+            variant: variant.map(str::to_owned),
+        };
+        // A second context on a GPU is slow to make, and one test's hang would run down another's clock.
+        let runners = Pool::new(runner, if device.emulated { usize::MAX } else { 1 });
+        Ok(Self { launcher: launcher.clone(), platform: platform.clone(), target, device, compiler, runners })
+    }
+
+    /// The name that selects this backend and no other.
+    pub fn name(&self) -> String {
+        BackendName { choice: Choice::Platform(self.platform.clone()), variant: self.target.variant.clone() }.to_string()
+    }
+
+    /// What a spec needs to know of it.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Its device.
+    pub fn device(&self) -> &DeviceInfo {
+        &self.device
+    }
+
+    /// Its toolchain.
+    pub fn compiler(&self) -> &Compiler {
+        &self.compiler
+    }
+
+    /// Compiles a test. A spec whose only host function is an oracle needs no C++ compiler
+    /// unless `oracle` is set.
+    pub fn prepare(&self, test: &Test, oracle: bool) -> Result<Prepared<'_>, Stopped> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+        let build = test.build(&self.target)?;
+        let sources = Sources::gather(&build.source, &build.include, &build.defines)?;
+        let source_digest = sources.digest();
+        let module = self.compiler.compile(&build, sources)?;
+        let host = test.host.as_ref().filter(|host| oracle || host.setup.is_some() || host.normalize.is_some());
+        let host_library = host.map(|host| self.compiler.compile_host(host)).transpose()?;
+        let job = Arc::new(Job { test: test.clone(), target: self.target.clone(), module, host_library });
+        Ok(Prepared { backend: self, id: NEXT_ID.fetch_add(1, Ordering::Relaxed), job, build, source_digest })
+    }
+}
+
+fn open_device(launcher: &Launcher, platform: &Platform) -> Result<Result<(Worker, DeviceInfo), Unavailable>, Lost> {
+    let mut worker = launcher.spawn()?;
+    let Reply::Device(device) = worker.ask(&Request::OpenDevice(platform.clone()), OPENING)? else { return Err(Lost::confused()) };
+    Ok(device.map(|device| (worker, device)))
+}
+
+/// A test that is compiled for a backend.
+pub struct Prepared<'a> {
+    backend: &'a Backend,
+    id: u64,
+    job: Arc<Job>,
+    /// What was compiled.
+    pub build: Build,
+    /// Of the source and its headers.
+    pub source_digest: Digest,
+}
+
+impl Prepared<'_> {
+    /// What the compiler made.
+    pub fn module(&self) -> &Module {
+        &self.job.module
+    }
+
+    /// Runs the cases in order, giving `each` the index and outcome of one at a time. A case
+    /// that costs its worker, by a crash, a GPU fault or a hang, is the last.
+    pub fn run(&self, cases: &[CaseRequest], mut each: impl FnMut(usize, Outcome)) -> Result<(), Stopped> {
+        let (mut done, mut stage) = (0, None);
+        let result = self.backend.runners.lend(Some(self.id), |seat| {
+            let worker = match self.load(seat)? {
+                Ok(worker) => worker,
+                Err(fault) => return Ok(Err(fault)),
+            };
+            worker.send(&Request::Run(cases.to_vec()))?;
+            stage = Some(Stage::Harness);
+            while done < cases.len() {
+                let patience = if stage == Some(Stage::Harness) { PATIENCE } else { self.job.test.timeout };
+                match worker.receive(patience)? {
+                    Reply::Entering(next) => stage = Some(next),
+                    Reply::Case(outcome) => {
+                        let fatal = outcome.is_fatal();
+                        each(done, outcome);
+                        (done, stage) = (done + 1, Some(Stage::Harness));
+                        if fatal {
+                            *seat = None;
+                            break;
+                        }
+                    }
+                    _ => return Err(Lost::confused()),
+                }
+            }
+            Ok(Ok(()))
+        });
+        match (result, stage) {
+            (Ok(loaded), _) => Ok(loaded?),
+            (Err(lost), None) => Err(lost.blame("loading the module")),
+            (Err(lost), Some(stage)) => match lost.blame(stage) {
+                Stopped::Fault(mut fault) => {
+                    if fault.kind == Kind::Timeout {
+                        fault.message += "\nhelp: if it is only slow, raise `timeout` in the spec";
+                    }
+                    each(done, fault.into());
+                    Ok(())
+                }
+                interrupted => Err(interrupted),
+            },
+        }
+    }
+
+    /// Seats a worker that has this job loaded.
+    fn load<'s>(&self, seat: &'s mut Option<Seat>) -> Result<Result<&'s mut Worker, Fault>, Lost> {
+        let Backend { launcher, platform, .. } = self.backend;
+        // So that a crash is always the fault of the test that was running.
+        let tainted = |seat: &Seat| platform.runs_natively() && seat.job.is_some_and(|job| job != self.id);
+        let mut taken = match seat.take().filter(|seat| !tainted(seat)) {
+            Some(taken) => taken,
+            None => match open_device(launcher, platform)? {
+                Ok((worker, _)) => Seat { worker, job: None },
+                Err(why) => return Ok(Err(Fault::new(Kind::Crash, format!("the device is no longer available: {why}")))),
+            },
+        };
+        if taken.job != Some(self.id) {
+            let Reply::Loaded(loaded) = taken.worker.ask(&Request::Load(self.job.clone()), PATIENCE)? else { return Err(Lost::confused()) };
+            if let Err(fault) = loaded {
+                return Ok(Err(fault));
+            }
+            taken.job = Some(self.id);
+        }
+        Ok(Ok(&mut seat.insert(taken).worker))
+    }
+}

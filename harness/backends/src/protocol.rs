@@ -1,0 +1,177 @@
+//! What warpdiff and its workers say to each other, over the worker's stdin and stdout.
+//!
+//! The worker opens with [`GREETING`]. After that each message is a little-endian `u64` length
+//! and that many bytes of MessagePack.
+
+use crate::sources::Sources;
+use crate::{DeviceInfo, Fault, Module, Platform, Unavailable};
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use warpdiff_numerics::{Digest, Tensor};
+use warpdiff_suite::{Build, Host, Recipe, Target, Test};
+
+/// A worker's first line. Both ends must be one version.
+pub(crate) const GREETING: &str = concat!("warpdiff worker ", env!("CARGO_PKG_VERSION"), "\n");
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Answered by [`Reply::Toolchain`].
+    OpenToolchain { platform: Platform, arch: String },
+    /// Answered by [`Reply::Module`].
+    Compile { build: Build, sources: Sources },
+    /// Answered by [`Reply::HostLibrary`].
+    CompileHost { host: Host, sources: Sources },
+    /// Answered by [`Reply::Device`].
+    OpenDevice(Platform),
+    /// Answered by [`Reply::Loaded`].
+    Load(Arc<Job>),
+    /// Runs the loaded job. Answered by a [`Reply::Case`] for each case, up to a fatal fault.
+    Run(Vec<CaseRequest>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Toolchain(Result<String, Unavailable>),
+    Module(Result<Module, Fault>),
+    HostLibrary(Result<ByteBuf, Fault>),
+    Device(Result<DeviceInfo, Unavailable>),
+    Loaded(Result<(), Fault>),
+    /// Sent before each call of the user's code: it starts the clock, and says who died.
+    Entering(Stage),
+    Case(Outcome),
+}
+
+/// Whose code a worker is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    Harness,
+    Setup,
+    Kernel,
+    Normalize,
+    Oracle,
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Harness => "the worker",
+            Self::Setup => "the `setup` function",
+            Self::Kernel => "the kernel",
+            Self::Normalize => "the `normalize` function",
+            Self::Oracle => "the `oracle` function",
+        })
+    }
+}
+
+/// A test, compiled for one backend.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub test: Test,
+    pub target: Target,
+    pub module: Module,
+    pub host_library: Option<ByteBuf>,
+}
+
+/// One case to run. The worker makes the inputs from the recipe.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CaseRequest {
+    /// The case.
+    pub recipe: Recipe,
+    /// Outputs that the caller has already, whose bytes need not be sent.
+    pub known: IndexMap<String, Digest>,
+    /// Whether to run the spec's oracle too.
+    pub oracle: bool,
+}
+
+impl CaseRequest {
+    /// Asks for every output, and nothing more.
+    pub fn new(recipe: Recipe) -> Self {
+        Self { recipe, known: IndexMap::new(), oracle: false }
+    }
+}
+
+/// What became of one case.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Of each `in` and `inout` buffer, if the case got that far.
+    pub inputs: Option<IndexMap<String, Digest>>,
+    /// Each output after `normalize`, or `None` where it is the one that the caller knows.
+    /// Empty if the launches did not finish, and then there is a fault.
+    pub outputs: IndexMap<String, Option<Tensor>>,
+    /// The oracle's outputs, if they were asked for.
+    pub truth: IndexMap<String, Tensor>,
+    /// Whatever is wrong regardless of the expected values, the root cause first.
+    pub faults: Vec<Fault>,
+    /// The start of what the kernel printed.
+    pub printed: String,
+}
+
+impl From<Fault> for Outcome {
+    fn from(fault: Fault) -> Self {
+        Self { faults: vec![fault], ..Self::default() }
+    }
+}
+
+impl Outcome {
+    /// Whether the case cost its worker, which ends the batch.
+    pub fn is_fatal(&self) -> bool {
+        self.faults.iter().any(|fault| fault.fatal)
+    }
+}
+
+pub(crate) fn send(writer: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = vec![0; 8];
+    rmp_serde::encode::write_named(&mut frame, message).map_err(io::Error::other)?;
+    let length = frame.len() as u64 - 8;
+    frame[..8].copy_from_slice(&length.to_le_bytes());
+    writer.write_all(&frame)?;
+    writer.flush()
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(reader: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 8];
+    reader.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length);
+    // The frame grows as its bytes arrive, so a corrupt length allocates nothing.
+    let mut frame = Vec::with_capacity(length.min(1 << 20) as usize);
+    if (reader.take(length).read_to_end(&mut frame)? as u64) < length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    rmp_serde::from_slice(&frame).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use warpdiff_suite::Kind;
+
+    fn frame() -> Vec<u8> {
+        let mut bytes = Vec::new();
+        send(&mut bytes, &Reply::Case(Fault::new(Kind::Race, "two stores").into())).unwrap();
+        bytes
+    }
+
+    #[test]
+    fn a_message_arrives_whole_or_not_at_all() {
+        let bytes = frame();
+        let Reply::Case(outcome) = receive(&mut &bytes[..]).unwrap() else { panic!("another reply") };
+        assert_eq!(outcome.faults, [Fault::new(Kind::Race, "two stores")]);
+        for cut in 0..bytes.len() {
+            assert!(receive::<Reply>(&mut &bytes[..cut]).is_err(), "{cut}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_length_beyond_the_stream_is_an_error(length in 1000u64..) {
+            let mut bytes = frame();
+            bytes[..8].copy_from_slice(&length.to_le_bytes());
+            prop_assert!(receive::<Reply>(&mut &bytes[..]).is_err());
+        }
+    }
+}
