@@ -7,6 +7,7 @@
 
 pub mod arena;
 pub mod cache;
+mod client;
 pub mod cpu;
 pub mod cuda;
 mod device;
@@ -14,11 +15,18 @@ mod fault;
 mod gpu;
 pub mod hip;
 mod library;
+mod name;
+mod protocol;
 pub mod renames;
 mod rtc;
 pub mod sources;
 mod toolchain;
+mod worker;
 
+pub use client::{Backend, Compiler, Launcher, Prepared, Stopped};
 pub use device::{Device, DeviceInfo, Limits, PackedArg, PackedLaunch, Program, RunOptions};
 pub use fault::{Fault, Unavailable};
+pub use name::{BackendName, Choice, Platform};
+pub use protocol::{CaseRequest, Outcome};
 pub use toolchain::{Class, Kernel, Module, Parameter, Symbol, Toolchain, Unit};
+pub use worker::serve;

@@ -98,11 +98,16 @@ impl FromStr for BackendName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (base, variant) = text.split_once('+').map_or((text, None), |(base, variant)| (base, Some(variant)));
+        let (base, variant) =
+            text.split_once('+').map_or((text, None), |(base, variant)| (base, Some(variant)));
         if variant == Some("") {
             return Err(format!("a variant's name must follow the +, as in {base}+fast"));
         }
-        let ordinal = |text: &str| text.parse().map(Some).map_err(|_| format!("`{text}` is not a GPU's number, as in cuda:1"));
+        let ordinal = |text: &str| {
+            text.parse()
+                .map(Some)
+                .map_err(|_| format!("`{text}` is not a GPU's number, as in cuda:1"))
+        };
         let choice = match base.split_once(':').map_or((base, None), |(family, detail)| (family, Some(detail))) {
             ("auto", None) => Choice::Auto,
             ("gpu", None) => Choice::Gpu,
@@ -140,7 +145,13 @@ mod tests {
 
     #[test]
     fn wrong_names_say_what_would_be_right() {
-        for (name, advice) in [("rocm", "hip[:N]"), ("cuda:x", "cuda:1"), ("cpu:wave16", "cpu:wave64"), ("cuda+", "cuda+fast"), ("", "auto")] {
+        for (name, advice) in [
+            ("rocm", "hip[:N]"),
+            ("cuda:x", "cuda:1"),
+            ("cpu:wave16", "cpu:wave64"),
+            ("cuda+", "cuda+fast"),
+            ("", "auto"),
+        ] {
             assert!(name.parse::<BackendName>().unwrap_err().contains(advice), "{name}");
         }
     }

@@ -159,7 +159,9 @@ mod tests {
     #[test]
     fn a_message_arrives_whole_or_not_at_all() {
         let bytes = frame();
-        let Reply::Case(outcome) = receive(&mut &bytes[..]).unwrap() else { panic!("another reply") };
+        let Reply::Case(outcome) = receive(&mut &bytes[..]).unwrap() else {
+            panic!("another reply")
+        };
         assert_eq!(outcome.faults, [Fault::new(Kind::Race, "two stores")]);
         for cut in 0..bytes.len() {
             assert!(receive::<Reply>(&mut &bytes[..cut]).is_err(), "{cut}");

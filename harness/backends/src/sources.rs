@@ -142,7 +142,8 @@ impl Staged {
 
 /// The line that tells a compiler where the next one came from.
 pub fn line_directive(line: u32, file: &Path) -> String {
-    let name = file.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    let name =
+        file.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     format!("#line {line} \"{name}\"\n")
 }
 

@@ -20,10 +20,20 @@ pub struct Compiler {
 
 impl Compiler {
     /// Loads the toolchain. This needs no GPU.
-    pub fn open(launcher: &Arc<Launcher>, platform: &Platform, arch: &str) -> Result<Self, Unavailable> {
+    pub fn open(
+        launcher: &Arc<Launcher>,
+        platform: &Platform,
+        arch: &str,
+    ) -> Result<Self, Unavailable> {
         let opening = Request::OpenToolchain { platform: platform.clone(), arch: arch.to_owned() };
-        let (worker, name) = start(launcher, &opening).map_err(|lost| lost.unavailable("the compiler"))??;
-        Ok(Self { launcher: launcher.clone(), opening, name, workers: Pool::new(worker, usize::MAX) })
+        let (worker, name) =
+            start(launcher, &opening).map_err(|lost| lost.unavailable("the compiler"))??;
+        Ok(Self {
+            launcher: launcher.clone(),
+            opening,
+            name,
+            workers: Pool::new(worker, usize::MAX),
+        })
     }
 
     /// The compiler and its version.
@@ -47,12 +57,17 @@ impl Compiler {
         })
     }
 
-    fn ask<T>(&self, request: &Request, expected: fn(Reply) -> Option<Result<T, Fault>>) -> Result<T, Stopped> {
+    fn ask<T>(
+        &self,
+        request: &Request,
+        expected: fn(Reply) -> Option<Result<T, Fault>>,
+    ) -> Result<T, Stopped> {
         let answer = self.workers.lend(None, |seat| {
             let seat = match seat {
                 Some(seat) => seat,
                 None => {
-                    let (worker, _) = start(&self.launcher, &self.opening)?.map_err(|why| Lost::Died(format!("is no longer available: {why}")))?;
+                    let (worker, _) = start(&self.launcher, &self.opening)?
+                        .map_err(|why| Lost::Died(format!("is no longer available: {why}")))?;
                     seat.insert(Seat { worker, job: None })
                 }
             };
@@ -66,8 +81,13 @@ impl Compiler {
     }
 }
 
-fn start(launcher: &Launcher, opening: &Request) -> Result<Result<(Worker, String), Unavailable>, Lost> {
+fn start(
+    launcher: &Launcher,
+    opening: &Request,
+) -> Result<Result<(Worker, String), Unavailable>, Lost> {
     let mut worker = launcher.spawn()?;
-    let Reply::Toolchain(name) = worker.ask(opening, OPENING)? else { return Err(Lost::confused()) };
+    let Reply::Toolchain(name) = worker.ask(opening, OPENING)? else {
+        return Err(Lost::confused());
+    };
     Ok(name.map(|name| (worker, name)))
 }

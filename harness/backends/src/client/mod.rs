@@ -43,7 +43,10 @@ impl Lost {
     fn blame(self, subject: impl std::fmt::Display) -> Stopped {
         let fault = match self {
             Self::Died(how) => Fault::new(Kind::Crash, format!("{subject} {how}")),
-            Self::TimedOut(limit) => Fault::new(Kind::Timeout, format!("{subject} did not finish in {} s", limit.as_secs_f64())),
+            Self::TimedOut(limit) => Fault::new(
+                Kind::Timeout,
+                format!("{subject} did not finish in {} s", limit.as_secs_f64()),
+            ),
             Self::Interrupted => return Stopped::Interrupted,
         };
         Stopped::Fault(fault.fatal())
@@ -71,9 +74,15 @@ pub struct Backend {
 
 impl Backend {
     /// Opens the device, and then the toolchain for its architecture.
-    pub fn open(launcher: &Arc<Launcher>, platform: &Platform, variant: Option<&str>) -> Result<Self, Unavailable> {
-        let (runner, device) = open_device(launcher, platform).map_err(|lost| lost.unavailable("the driver"))??;
-        let compiler = Compiler::open(launcher, platform, &device.arch).map_err(|why| Unavailable { hardware_present: !device.emulated, ..why })?;
+    pub fn open(
+        launcher: &Arc<Launcher>,
+        platform: &Platform,
+        variant: Option<&str>,
+    ) -> Result<Self, Unavailable> {
+        let (runner, device) =
+            open_device(launcher, platform).map_err(|lost| lost.unavailable("the driver"))??;
+        let compiler = Compiler::open(launcher, platform, &device.arch)
+            .map_err(|why| Unavailable { hardware_present: !device.emulated, ..why })?;
         let target = Target {
             side: device.side,
             arch: device.arch.clone(),
@@ -83,12 +92,23 @@ impl Backend {
         };
         // A second context on a GPU is slow to make, and one test's hang would run down another's clock.
         let runners = Pool::new(runner, if device.emulated { usize::MAX } else { 1 });
-        Ok(Self { launcher: launcher.clone(), platform: platform.clone(), target, device, compiler, runners })
+        Ok(Self {
+            launcher: launcher.clone(),
+            platform: platform.clone(),
+            target,
+            device,
+            compiler,
+            runners,
+        })
     }
 
     /// The name that selects this backend and no other.
     pub fn name(&self) -> String {
-        BackendName { choice: Choice::Platform(self.platform.clone()), variant: self.target.variant.clone() }.to_string()
+        BackendName {
+            choice: Choice::Platform(self.platform.clone()),
+            variant: self.target.variant.clone(),
+        }
+        .to_string()
     }
 
     /// What a spec needs to know of it.
@@ -115,16 +135,31 @@ impl Backend {
         let sources = Sources::gather(&build.source, &build.include, &build.defines)?;
         let source_digest = sources.digest();
         let module = self.compiler.compile(&build, sources)?;
-        let host = test.host.as_ref().filter(|host| oracle || host.setup.is_some() || host.normalize.is_some());
+        let host = test
+            .host
+            .as_ref()
+            .filter(|host| oracle || host.setup.is_some() || host.normalize.is_some());
         let host_library = host.map(|host| self.compiler.compile_host(host)).transpose()?;
-        let job = Arc::new(Job { test: test.clone(), target: self.target.clone(), module, host_library });
-        Ok(Prepared { backend: self, id: NEXT_ID.fetch_add(1, Ordering::Relaxed), job, build, source_digest })
+        let job =
+            Arc::new(Job { test: test.clone(), target: self.target.clone(), module, host_library });
+        Ok(Prepared {
+            backend: self,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            job,
+            build,
+            source_digest,
+        })
     }
 }
 
-fn open_device(launcher: &Launcher, platform: &Platform) -> Result<Result<(Worker, DeviceInfo), Unavailable>, Lost> {
+fn open_device(
+    launcher: &Launcher,
+    platform: &Platform,
+) -> Result<Result<(Worker, DeviceInfo), Unavailable>, Lost> {
     let mut worker = launcher.spawn()?;
-    let Reply::Device(device) = worker.ask(&Request::OpenDevice(platform.clone()), OPENING)? else { return Err(Lost::confused()) };
+    let Reply::Device(device) = worker.ask(&Request::OpenDevice(platform.clone()), OPENING)? else {
+        return Err(Lost::confused());
+    };
     Ok(device.map(|device| (worker, device)))
 }
 
@@ -147,7 +182,11 @@ impl Prepared<'_> {
 
     /// Runs the cases in order, giving `each` the index and outcome of one at a time. A case
     /// that costs its worker, by a crash, a GPU fault or a hang, is the last.
-    pub fn run(&self, cases: &[CaseRequest], mut each: impl FnMut(usize, Outcome)) -> Result<(), Stopped> {
+    pub fn run(
+        &self,
+        cases: &[CaseRequest],
+        mut each: impl FnMut(usize, Outcome),
+    ) -> Result<(), Stopped> {
         let (mut done, mut stage) = (0, None);
         let result = self.backend.runners.lend(Some(self.id), |seat| {
             let worker = match self.load(seat)? {
@@ -157,7 +196,8 @@ impl Prepared<'_> {
             worker.send(&Request::Run(cases.to_vec()))?;
             stage = Some(Stage::Harness);
             while done < cases.len() {
-                let patience = if stage == Some(Stage::Harness) { PATIENCE } else { self.job.test.timeout };
+                let patience =
+                    if stage == Some(Stage::Harness) { PATIENCE } else { self.job.test.timeout };
                 match worker.receive(patience)? {
                     Reply::Entering(next) => stage = Some(next),
                     Reply::Case(outcome) => {
@@ -194,16 +234,26 @@ impl Prepared<'_> {
     fn load<'s>(&self, seat: &'s mut Option<Seat>) -> Result<Result<&'s mut Worker, Fault>, Lost> {
         let Backend { launcher, platform, .. } = self.backend;
         // So that a crash is always the fault of the test that was running.
-        let tainted = |seat: &Seat| platform.runs_natively() && seat.job.is_some_and(|job| job != self.id);
+        let tainted =
+            |seat: &Seat| platform.runs_natively() && seat.job.is_some_and(|job| job != self.id);
         let mut taken = match seat.take().filter(|seat| !tainted(seat)) {
             Some(taken) => taken,
             None => match open_device(launcher, platform)? {
                 Ok((worker, _)) => Seat { worker, job: None },
-                Err(why) => return Ok(Err(Fault::new(Kind::Crash, format!("the device is no longer available: {why}")))),
+                Err(why) => {
+                    return Ok(Err(Fault::new(
+                        Kind::Crash,
+                        format!("the device is no longer available: {why}"),
+                    )));
+                }
             },
         };
         if taken.job != Some(self.id) {
-            let Reply::Loaded(loaded) = taken.worker.ask(&Request::Load(self.job.clone()), PATIENCE)? else { return Err(Lost::confused()) };
+            let Reply::Loaded(loaded) =
+                taken.worker.ask(&Request::Load(self.job.clone()), PATIENCE)?
+            else {
+                return Err(Lost::confused());
+            };
             if let Err(fault) = loaded {
                 return Ok(Err(fault));
             }

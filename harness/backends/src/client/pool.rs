@@ -33,10 +33,15 @@ impl Pool {
 
     /// Lends `work` the idle worker that has `job` loaded, else any other, else none. Whatever
     /// worker `work` leaves in its place goes back, unless it was lost.
-    pub fn lend<T>(&self, job: Option<u64>, work: impl FnOnce(&mut Option<Seat>) -> Result<T, Lost>) -> Result<T, Lost> {
+    pub fn lend<T>(
+        &self,
+        job: Option<u64>,
+        work: impl FnOnce(&mut Option<Seat>) -> Result<T, Lost>,
+    ) -> Result<T, Lost> {
         let mut seat = {
             let full = |state: &mut State| state.lent >= self.capacity;
-            let mut state = self.freed.wait_while(self.lock(), full).unwrap_or_else(PoisonError::into_inner);
+            let mut state =
+                self.freed.wait_while(self.lock(), full).unwrap_or_else(PoisonError::into_inner);
             state.lent += 1;
             let best = state.idle.iter().position(|seat| seat.job == job).unwrap_or(0);
             (best < state.idle.len()).then(|| state.idle.remove(best))

@@ -31,8 +31,11 @@ impl Launcher {
     /// Workers will be `program worker`. Once `interrupted` is set, every wait for one ends.
     pub fn new(program: PathBuf, interrupted: Arc<AtomicBool>) -> io::Result<Self> {
         let scratch = tempfile::Builder::new().prefix("warpdiff-").tempdir()?;
-        let writable = |root: &PathBuf| std::fs::create_dir_all(root).and_then(|()| tempfile::tempfile_in(root)).is_ok();
-        let cache = Cache::default_root().and_then(|root| std::path::absolute(root).ok()).filter(writable);
+        let writable = |root: &PathBuf| {
+            std::fs::create_dir_all(root).and_then(|()| tempfile::tempfile_in(root)).is_ok()
+        };
+        let cache =
+            Cache::default_root().and_then(|root| std::path::absolute(root).ok()).filter(writable);
         let cache = cache.unwrap_or_else(|| scratch.path().join("cache"));
         Ok(Self { program, cache, scratch, interrupted })
     }
@@ -48,7 +51,9 @@ impl Launcher {
     }
 
     pub(super) fn spawn(&self) -> Result<Worker, Lost> {
-        let failed = |error: io::Error| Lost::Died(format!("could not start ({}: {error})", self.program.display()));
+        let failed = |error: io::Error| {
+            Lost::Died(format!("could not start ({}: {error})", self.program.display()))
+        };
         let mut child = Command::new(&self.program)
             .arg("worker")
             .env("WARPDIFF_CACHE", &self.cache)
@@ -60,15 +65,28 @@ impl Launcher {
             .process_group(0)
             .spawn()
             .map_err(failed)?;
-        let (Some(requests), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+        let (Some(requests), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
             return Err(failed(io::ErrorKind::BrokenPipe.into()));
         };
         // Bounded, so that a fast worker can't pile its outputs up in our memory.
         let (sender, replies) = mpsc::sync_channel(8);
         let (last_sender, last_words) = mpsc::channel();
-        let worker = Worker { child, status: None, requests, replies, last_words, interrupted: self.interrupted.clone() };
-        std::thread::Builder::new().spawn(move || forward_replies(stdout, &sender)).map_err(failed)?;
-        std::thread::Builder::new().spawn(move || last_sender.send(tail(stderr))).map_err(failed)?;
+        let worker = Worker {
+            child,
+            status: None,
+            requests,
+            replies,
+            last_words,
+            interrupted: self.interrupted.clone(),
+        };
+        std::thread::Builder::new()
+            .spawn(move || forward_replies(stdout, &sender))
+            .map_err(failed)?;
+        std::thread::Builder::new()
+            .spawn(move || last_sender.send(tail(stderr)))
+            .map_err(failed)?;
         Ok(worker)
     }
 }
@@ -78,7 +96,8 @@ fn forward_replies(stdout: impl Read, sender: &mpsc::SyncSender<io::Result<Reply
     let mut greeting = Vec::new();
     let _ = (&mut stdout).take(200).read_until(b'\n', &mut greeting);
     if !greeting.is_empty() && greeting != GREETING.as_bytes() {
-        let why = format!("expected {GREETING:?}, and read {:?}", String::from_utf8_lossy(&greeting));
+        let why =
+            format!("expected {GREETING:?}, and read {:?}", String::from_utf8_lossy(&greeting));
         let _ = sender.send(Err(io::Error::new(io::ErrorKind::InvalidData, why)));
         return;
     }
@@ -138,8 +157,12 @@ impl Worker {
             }
             match self.replies.recv_timeout(POLL.min(patience)) {
                 Ok(reply) => return reply.map_err(|error| self.died(&error)),
-                Err(RecvTimeoutError::Disconnected) => return Err(self.died(&io::ErrorKind::UnexpectedEof.into())),
-                Err(RecvTimeoutError::Timeout) if start.elapsed() >= patience => return Err(Lost::TimedOut(patience)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(self.died(&io::ErrorKind::UnexpectedEof.into()));
+                }
+                Err(RecvTimeoutError::Timeout) if start.elapsed() >= patience => {
+                    return Err(Lost::TimedOut(patience));
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
         }
@@ -153,8 +176,12 @@ impl Worker {
     fn died(&mut self, error: &io::Error) -> Lost {
         let status = self.stop();
         let how = match (error.kind(), status.map(|status| (status.code(), status.signal()))) {
-            (io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe, Some((Some(code), _))) => format!("ended its process with status {code}"),
-            (io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe, Some((_, Some(signal)))) => format!("died of {}", describe_signal(signal)),
+            (io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe, Some((Some(code), _))) => {
+                format!("ended its process with status {code}")
+            }
+            (io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe, Some((_, Some(signal)))) => {
+                format!("died of {}", describe_signal(signal))
+            }
             _ => format!("broke the worker's protocol: {error}"),
         };
         match self.last_words.recv_timeout(Duration::from_secs(1)) {

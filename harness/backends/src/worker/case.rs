@@ -39,9 +39,15 @@ impl Loaded {
     }
 
     /// Runs a case, telling `enter` of each change of stage.
-    pub fn run(&mut self, request: &CaseRequest, enter: &mut dyn FnMut(Stage), printed: &mut Printed) -> Outcome {
+    pub fn run(
+        &mut self,
+        request: &CaseRequest,
+        enter: &mut dyn FnMut(Stage),
+        printed: &mut Printed,
+    ) -> Outcome {
         let mut outcome = Outcome::default();
-        let result = Case::new(self, enter, &mut outcome, &request.recipe).and_then(|case| case.run(request, printed));
+        let result = Case::new(self, enter, &mut outcome, &request.recipe)
+            .and_then(|case| case.run(request, printed));
         outcome.faults.extend(result.err());
         // Of a case that ran to its end, the first run's output is there already.
         let rest = printed.take();
@@ -54,10 +60,16 @@ impl Loaded {
 
 impl<'a> Case<'a> {
     /// Makes the inputs.
-    fn new(loaded: &'a mut Loaded, enter: &'a mut dyn FnMut(Stage), outcome: &'a mut Outcome, recipe: &'a Recipe) -> Result<Self, Fault> {
+    fn new(
+        loaded: &'a mut Loaded,
+        enter: &'a mut dyn FnMut(Stage),
+        outcome: &'a mut Outcome,
+        recipe: &'a Recipe,
+    ) -> Result<Self, Fault> {
         let Job { test, target, .. } = &*loaded.job;
         let (buffers, inputs) = (test.buffers(target, recipe)?, test.inputs(target, recipe)?);
-        let mut case = Self { loaded, enter, outcome, recipe, buffers, inputs, scalars: Params::new() };
+        let mut case =
+            Self { loaded, enter, outcome, recipe, buffers, inputs, scalars: Params::new() };
 
         if let Some(returned) = case.call_host(Stage::Setup, &[])? {
             case.scalars = returned.scalars;
@@ -89,13 +101,20 @@ impl<'a> Case<'a> {
         let first = self.attempt(&mut arena, &launches, Poison::Nan)?;
         self.outcome.printed = printed.take();
         let second = self.attempt(&mut arena, &launches, Poison::Finite)?;
-        let unwritten: Vec<_> = self.pairs(&first, &second).filter_map(|(buffer, nan, finite)| checks::unwritten(&buffer.name, nan, finite)).collect();
+        let unwritten: Vec<_> = self
+            .pairs(&first, &second)
+            .filter_map(|(buffer, nan, finite)| checks::unwritten(&buffer.name, nan, finite))
+            .collect();
         if !unwritten.is_empty() {
             self.outcome.faults.extend(unwritten);
         } else if let Some((name, difference)) = self.difference(&first, &second) {
             // The poison is to blame only if each run repeats under its own.
-            let again = [self.attempt(&mut arena, &launches, Poison::Nan)?, self.attempt(&mut arena, &launches, Poison::Finite)?];
-            let repeats = self.difference(&first, &again[0]).is_none() && self.difference(&second, &again[1]).is_none();
+            let again = [
+                self.attempt(&mut arena, &launches, Poison::Nan)?,
+                self.attempt(&mut arena, &launches, Poison::Finite)?,
+            ];
+            let repeats = self.difference(&first, &again[0]).is_none()
+                && self.difference(&second, &again[1]).is_none();
             self.outcome.faults.push(self.unstable(&name, &difference, repeats));
         }
         drop((second, arena));
@@ -105,37 +124,57 @@ impl<'a> Case<'a> {
         }
         for (buffer, output) in self.buffers.iter().zip(first) {
             let Some(output) = output else { continue };
-            let known = request.known.get(&buffer.name).is_some_and(|known| *known == Digest::of(&output.bytes));
+            let known = request
+                .known
+                .get(&buffer.name)
+                .is_some_and(|known| *known == Digest::of(&output.bytes));
             self.outcome.outputs.insert(buffer.name.clone(), (!known).then_some(output));
         }
         Ok(())
     }
 
     /// Runs the launches once on fresh memory, and gives the outputs.
-    fn attempt(&mut self, arena: &mut Arena, launches: &[PackedLaunch], poison: Poison) -> Result<Contents, Fault> {
+    fn attempt(
+        &mut self,
+        arena: &mut Arena,
+        launches: &[PackedLaunch],
+        poison: Poison,
+    ) -> Result<Contents, Fault> {
         let data: Vec<_> = self.inputs.iter().map(|input| Some(&*input.as_ref()?.bytes)).collect();
         arena.reset(&data, poison);
         (self.enter)(Stage::Kernel);
         let sanitized = self.loaded.program.run(arena, launches, &RunOptions { poison })?;
         (self.enter)(Stage::Harness);
 
-        for finding in sanitized.into_iter().chain(checks::guard_bands(arena, poison)).chain(checks::inputs_unchanged(arena, &data)) {
+        for finding in sanitized
+            .into_iter()
+            .chain(checks::guard_bands(arena, poison))
+            .chain(checks::inputs_unchanged(arena, &data))
+        {
             let allows = &self.loaded.job.test.allows;
-            let allowed = allows.iter().any(|allow| allow.covers(finding.kind, &finding.places, finding.buffer.as_deref()));
+            let allowed = allows.iter().any(|allow| {
+                allow.covers(finding.kind, &finding.places, finding.buffer.as_deref())
+            });
             let repeated = self.outcome.faults.iter().any(|known| {
-                (known.kind, &known.buffer) == (finding.kind, &finding.buffer) && (finding.places.is_empty() || known.places == finding.places)
+                (known.kind, &known.buffer) == (finding.kind, &finding.buffer)
+                    && (finding.places.is_empty() || known.places == finding.places)
             });
             if !allowed && !repeated {
                 self.outcome.faults.push(finding);
             }
         }
-        let output = |(index, buffer): (usize, &Buffer)| buffer.role.is_output().then(|| arena.view(index).to_tensor());
+        let output = |(index, buffer): (usize, &Buffer)| {
+            buffer.role.is_output().then(|| arena.view(index).to_tensor())
+        };
         let outputs = self.buffers.iter().enumerate().map(output).collect();
         self.normalize(outputs)
     }
 
     fn normalize(&mut self, mut outputs: Contents) -> Result<Contents, Fault> {
-        for (index, tensor) in self.call_host(Stage::Normalize, &outputs)?.map_or(Vec::new(), |returned| returned.buffers) {
+        for (index, tensor) in self
+            .call_host(Stage::Normalize, &outputs)?
+            .map_or(Vec::new(), |returned| returned.buffers)
+        {
             if let Some(output) = &mut outputs[index] {
                 *output = host::cast(&tensor, output.dtype);
             }
@@ -156,8 +195,15 @@ impl<'a> Case<'a> {
             let (view, poison) = (tensor.view(), Poison::Nan.bits(tensor.dtype));
             // In other buffers the poison may be a right answer. If it is not, the comparison fails.
             let telling = buffer.role == Role::Out && buffer.dtype.is_float();
-            if let Some((first, count)) = checks::find(view.len(), |at| telling && view.bits(at) == poison) {
-                let why = format!("the oracle left {count} of the {} elements of `{}` unwritten, first at {:?}", view.len(), buffer.name, view.coordinates(first));
+            if let Some((first, count)) =
+                checks::find(view.len(), |at| telling && view.bits(at) == poison)
+            {
+                let why = format!(
+                    "the oracle left {count} of the {} elements of `{}` unwritten, first at {:?}",
+                    view.len(),
+                    buffer.name,
+                    view.coordinates(first)
+                );
                 return Err(Fault::new(Kind::Spec, why));
             }
             self.outcome.truth.insert(buffer.name.clone(), tensor);
@@ -166,7 +212,11 @@ impl<'a> Case<'a> {
     }
 
     /// Calls the spec's function for `stage`, if it has one, on `outputs` and else the inputs.
-    fn call_host(&mut self, stage: Stage, outputs: &[Option<Tensor>]) -> Result<Option<Returned>, Fault> {
+    fn call_host(
+        &mut self,
+        stage: Stage,
+        outputs: &[Option<Tensor>],
+    ) -> Result<Option<Returned>, Fault> {
         let test = &self.loaded.job.test;
         let call = test.host.as_ref().and_then(|host| match stage {
             Stage::Setup => host.setup.as_ref(),
@@ -174,9 +224,18 @@ impl<'a> Case<'a> {
             _ => host.normalize.as_ref(),
         });
         let Some(call) = call else { return Ok(None) };
-        let library = self.loaded.host.as_ref().ok_or_else(|| Fault::new(Kind::Spec, format!("{stage} was not built")))?;
+        let library = self
+            .loaded
+            .host
+            .as_ref()
+            .ok_or_else(|| Fault::new(Kind::Spec, format!("{stage} was not built")))?;
         let output = |index: usize| outputs.get(index)?.as_ref();
-        let contents: Vec<_> = self.inputs.iter().enumerate().map(|(index, input)| output(index).or(input.as_ref())).collect();
+        let contents: Vec<_> = self
+            .inputs
+            .iter()
+            .enumerate()
+            .map(|(index, input)| output(index).or(input.as_ref()))
+            .collect();
         let scalars = test.host_scalars(call, self.recipe, &self.scalars)?;
         (self.enter)(stage);
         let returned = library.call(stage, call, &self.buffers, &contents, &scalars)?;
@@ -184,19 +243,34 @@ impl<'a> Case<'a> {
         Ok(Some(returned))
     }
 
-    fn pairs<'t>(&'t self, a: &'t Contents, b: &'t Contents) -> impl Iterator<Item = (&'t Buffer, &'t Tensor, &'t Tensor)> {
-        self.buffers.iter().zip(a.iter().zip(b)).filter_map(|(buffer, (a, b))| Some((buffer, a.as_ref()?, b.as_ref()?)))
+    fn pairs<'t>(
+        &'t self,
+        a: &'t Contents,
+        b: &'t Contents,
+    ) -> impl Iterator<Item = (&'t Buffer, &'t Tensor, &'t Tensor)> {
+        self.buffers
+            .iter()
+            .zip(a.iter().zip(b))
+            .filter_map(|(buffer, (a, b))| Some((buffer, a.as_ref()?, b.as_ref()?)))
     }
 
     /// The first output in which two runs differ by more than the spec lets them, and how.
     fn difference(&self, a: &Contents, b: &Contents) -> Option<(String, String)> {
         let exact = Tolerance { bitwise: true, ..Tolerance::default() };
         self.pairs(a, b).filter(|(_, a, b)| a.bytes != b.bytes).find_map(|(buffer, a, b)| {
-            let tolerance = if self.loaded.job.test.deterministic { &exact } else { &buffer.tolerance };
+            let tolerance =
+                if self.loaded.job.test.deterministic { &exact } else { &buffer.tolerance };
             let how = match compare(a.view(), b.view(), tolerance) {
                 Ok(comparison) => {
                     let first = comparison.first?;
-                    format!("{} of {} elements differ, first at {:?} ({} and {})", comparison.mismatches, comparison.elements, first.index, first.want, first.got)
+                    format!(
+                        "{} of {} elements differ, first at {:?} ({} and {})",
+                        comparison.mismatches,
+                        comparison.elements,
+                        first.index,
+                        first.want,
+                        first.got
+                    )
                 }
                 Err(error) => error.to_string(),
             };
@@ -206,10 +280,23 @@ impl<'a> Case<'a> {
 
     fn unstable(&self, name: &str, difference: &str, repeats: bool) -> Fault {
         let (kind, what, help) = match (repeats, self.loaded.job.test.deterministic) {
-            (true, _) => (Kind::UninitializedRead, "depends on what memory held before the launch", "the kernel reads outside a buffer, or reads an output, scratch or shared memory before writing it. A buffer that it adds to needs role = \"inout\" and `data`"),
-            (false, true) => (Kind::Race, "changes from run to run", "look for a race. If the order of float atomics is the cause, set deterministic = false"),
-            (false, false) => (Kind::Race, "changes from run to run by more than its tolerance", "look for a race, or for a sum that cancels and needs a `scale`"),
+            (true, _) => (
+                Kind::UninitializedRead,
+                "depends on what memory held before the launch",
+                "the kernel reads outside a buffer, or reads an output, scratch or shared memory before writing it. A buffer that it adds to needs role = \"inout\" and `data`",
+            ),
+            (false, true) => (
+                Kind::Race,
+                "changes from run to run",
+                "look for a race. If the order of float atomics is the cause, set deterministic = false",
+            ),
+            (false, false) => (
+                Kind::Race,
+                "changes from run to run by more than its tolerance",
+                "look for a race, or for a sum that cancels and needs a `scale`",
+            ),
         };
-        Fault::new(kind, format!("`{name}` {what}: between two runs, {difference}\nhelp: {help}")).in_buffer(name)
+        Fault::new(kind, format!("`{name}` {what}: between two runs, {difference}\nhelp: {help}"))
+            .in_buffer(name)
     }
 }

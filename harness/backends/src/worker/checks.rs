@@ -32,7 +32,10 @@ pub fn guard_bands(arena: &Arena, poison: Poison) -> impl Iterator<Item = Fault>
 }
 
 /// A fault for each `in` buffer that no longer holds its data.
-pub fn inputs_unchanged<'a>(arena: &'a Arena, data: &'a [Option<&[u8]>]) -> impl Iterator<Item = Fault> {
+pub fn inputs_unchanged<'a>(
+    arena: &'a Arena,
+    data: &'a [Option<&[u8]>],
+) -> impl Iterator<Item = Fault> {
     arena.regions().iter().zip(data).enumerate().filter_map(|(index, (region, &data))| {
         let after = arena.view(index);
         let before = TensorView { bytes: data.filter(|data| region.buffer.role == Role::In && *data != after.bytes)?, ..after };
@@ -57,7 +60,8 @@ pub fn unwritten(name: &str, nan_run: &Tensor, finite_run: &Tensor) -> Option<Fa
     }
     let (nan_run, finite_run) = (nan_run.view(), finite_run.view());
     let (nan, finite) = (Poison::Nan.bits(nan_run.dtype), Poison::Finite.bits(nan_run.dtype));
-    let (first, count) = find(nan_run.len(), |at| nan_run.bits(at) == nan && finite_run.bits(at) == finite)?;
+    let (first, count) =
+        find(nan_run.len(), |at| nan_run.bits(at) == nan && finite_run.bits(at) == finite)?;
     let message = format!(
         "`{name}`: {count} of {} elements still hold the poison, first at {:?}: nothing wrote them, or they came from memory that nothing wrote",
         nan_run.len(),

@@ -11,7 +11,12 @@ use warpdiff_numerics::Digest;
 use warpdiff_suite::{Build, Host, Kind};
 
 /// The kernels of `build`.
-pub fn module(toolchain: &dyn Toolchain, build: &Build, sources: &Sources, cache: &Cache) -> Result<Module, Fault> {
+pub fn module(
+    toolchain: &dyn Toolchain,
+    build: &Build,
+    sources: &Sources,
+    cache: &Cache,
+) -> Result<Module, Fault> {
     let bytes = cached(cache, &("module", toolchain.fingerprint(), build, sources), |scratch| {
         let module = toolchain.compile(&Unit { build, sources, scratch, cache })?;
         rmp_serde::to_vec_named(&module).map_err(internal)
@@ -21,14 +26,24 @@ pub fn module(toolchain: &dyn Toolchain, build: &Build, sources: &Sources, cache
 
 /// A shared library of the spec's host functions.
 pub fn host_library(host: &Host, sources: &Sources, cache: &Cache) -> Result<Vec<u8>, Fault> {
-    let compiler = Compiler::find().map_err(|why| Fault::new(Kind::Spec, format!("the spec's [host] functions can't be built: {why}")))?;
-    cached(cache, &("host", compiler.fingerprint(), host, sources), |scratch| host::compile(&compiler, host, sources, scratch))
+    let compiler = Compiler::find().map_err(|why| {
+        Fault::new(Kind::Spec, format!("the spec's [host] functions can't be built: {why}"))
+    })?;
+    cached(cache, &("host", compiler.fingerprint(), host, sources), |scratch| {
+        host::compile(&compiler, host, sources, scratch)
+    })
 }
 
-fn cached(cache: &Cache, inputs: &impl Serialize, make: impl FnOnce(&Path) -> Result<Vec<u8>, Fault>) -> Result<Vec<u8>, Fault> {
+fn cached(
+    cache: &Cache,
+    inputs: &impl Serialize,
+    make: impl FnOnce(&Path) -> Result<Vec<u8>, Fault>,
+) -> Result<Vec<u8>, Fault> {
     let key = rmp_serde::to_vec(&(env!("WARPDIFF_BACKENDS_DIGEST"), inputs)).map_err(internal)?;
     cache.bytes(Digest::of(&key), || {
-        let scratch = tempfile::tempdir().map_err(|error| Fault::new(Kind::Compile, format!("can't make a folder to compile in: {error}")))?;
+        let scratch = tempfile::tempdir().map_err(|error| {
+            Fault::new(Kind::Compile, format!("can't make a folder to compile in: {error}"))
+        })?;
         make(scratch.path())
     })
 }

@@ -28,28 +28,43 @@ pub fn serve() -> io::Result<()> {
         stdio::exit_with_children();
     });
 
-    let cache = Cache::new(Cache::default_root().unwrap_or_else(|| std::env::temp_dir().join("cache")));
+    let cache =
+        Cache::new(Cache::default_root().unwrap_or_else(|| std::env::temp_dir().join("cache")));
     let mut toolchain: Option<Box<dyn Toolchain>> = None;
     let mut device: Option<Box<dyn Device>> = None;
     let mut loaded: Option<Loaded> = None;
-    let out_of_order = || Fault::new(Kind::Crash, "the worker was asked for things out of order").fatal();
+    let out_of_order =
+        || Fault::new(Kind::Crash, "the worker was asked for things out of order").fatal();
     for request in receiver {
         let reply = match request {
-            Request::OpenToolchain { platform, arch } => Reply::Toolchain(platform.toolchain(&arch).map(|opened| toolchain.insert(opened).name())),
-            Request::Compile { build, sources } => Reply::Module(
-                toolchain.as_deref().ok_or_else(out_of_order).and_then(|toolchain| compile::module(toolchain, &build, &sources, &cache)),
+            Request::OpenToolchain { platform, arch } => Reply::Toolchain(
+                platform.toolchain(&arch).map(|opened| toolchain.insert(opened).name()),
             ),
-            Request::CompileHost { host, sources } => Reply::HostLibrary(compile::host_library(&host, &sources, &cache).map(Into::into)),
-            Request::OpenDevice(platform) => Reply::Device(platform.device().map(|opened| device.insert(opened).info().clone())),
+            Request::Compile { build, sources } => Reply::Module(
+                toolchain
+                    .as_deref()
+                    .ok_or_else(out_of_order)
+                    .and_then(|toolchain| compile::module(toolchain, &build, &sources, &cache)),
+            ),
+            Request::CompileHost { host, sources } => {
+                Reply::HostLibrary(compile::host_library(&host, &sources, &cache).map(Into::into))
+            }
+            Request::OpenDevice(platform) => {
+                Reply::Device(platform.device().map(|opened| device.insert(opened).info().clone()))
+            }
             Request::Load(job) => {
                 loaded = None;
-                let result = device.as_deref().ok_or_else(out_of_order).and_then(|device| Loaded::new(device, job));
+                let result = device
+                    .as_deref()
+                    .ok_or_else(out_of_order)
+                    .and_then(|device| Loaded::new(device, job));
                 Reply::Loaded(result.map(|job| loaded = Some(job)))
             }
             Request::Run(cases) => {
                 for case in cases {
                     // A failed write shows again just below.
-                    let mut enter = |stage| drop(protocol::send(&mut replies, &Reply::Entering(stage)));
+                    let mut enter =
+                        |stage| drop(protocol::send(&mut replies, &Reply::Entering(stage)));
                     let outcome = match &mut loaded {
                         Some(loaded) => loaded.run(&case, &mut enter, &mut printed),
                         None => out_of_order().into(),

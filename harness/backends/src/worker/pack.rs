@@ -6,34 +6,63 @@ use warpdiff_numerics::Dtype;
 use warpdiff_suite::{Arg, Kind, Launch};
 
 /// The launches that have any blocks. Host code skips an empty grid too, since it is an error.
-pub fn launches(launches: &[Launch], module: &Module, regions: &[Region], device: &DeviceInfo) -> Result<Vec<PackedLaunch>, Fault> {
+pub fn launches(
+    launches: &[Launch],
+    module: &Module,
+    regions: &[Region],
+    device: &DeviceInfo,
+) -> Result<Vec<PackedLaunch>, Fault> {
     symbols(module, regions)?;
     let mut packed = Vec::with_capacity(launches.len());
     for launch in launches {
         let fault = |kind, why: String| {
             let place = &launch.place;
-            Fault::new(kind, format!("{}:{}: {why}", place.file.display(), place.line)).at(place.clone())
+            Fault::new(kind, format!("{}:{}: {why}", place.file.display(), place.line))
+                .at(place.clone())
         };
         let index = module.kernels.iter().position(|kernel| kernel.name == launch.kernel);
-        let index = index.ok_or_else(|| fault(Kind::Spec, format!("the module has no kernel `{}`", launch.kernel)))?;
+        let index = index.ok_or_else(|| {
+            fault(Kind::Spec, format!("the module has no kernel `{}`", launch.kernel))
+        })?;
         let kernel = &module.kernels[index];
-        let args = arguments(&launch.args, kernel, regions).map_err(|why| fault(Kind::Spec, why))?;
+        let args =
+            arguments(&launch.args, kernel, regions).map_err(|why| fault(Kind::Spec, why))?;
         if launch.grid.contains(&0) {
             continue;
         }
-        within_limits(launch, kernel, device).map_err(|why| fault(Kind::Resource, format!("`{}` can't be launched on {}: {why}", kernel.name, device.arch)))?;
+        within_limits(launch, kernel, device).map_err(|why| {
+            fault(
+                Kind::Resource,
+                format!("`{}` can't be launched on {}: {why}", kernel.name, device.arch),
+            )
+        })?;
         // Every limit fits in 32 bits.
         let narrow = |sizes: [u64; 3]| sizes.map(|size| size as u32);
-        packed.push(PackedLaunch { kernel: index, grid: narrow(launch.grid), block: narrow(launch.block), shared: launch.shared as u32, args });
+        packed.push(PackedLaunch {
+            kernel: index,
+            grid: narrow(launch.grid),
+            block: narrow(launch.block),
+            shared: launch.shared as u32,
+            args,
+        });
     }
     Ok(packed)
 }
 
 fn symbols(module: &Module, regions: &[Region]) -> Result<(), Fault> {
     for region in regions {
-        let symbol = module.symbols.iter().find(|symbol| Some(&symbol.name) == region.buffer.symbol.as_ref());
+        let symbol = module
+            .symbols
+            .iter()
+            .find(|symbol| Some(&symbol.name) == region.buffer.symbol.as_ref());
         if let Some(symbol) = symbol.filter(|symbol| symbol.size < region.bytes.len()) {
-            let why = format!("the buffer `{}` has {} bytes, and its symbol `{}` holds only {}", region.buffer.name, region.bytes.len(), symbol.name, symbol.size);
+            let why = format!(
+                "the buffer `{}` has {} bytes, and its symbol `{}` holds only {}",
+                region.buffer.name,
+                region.bytes.len(),
+                symbol.name,
+                symbol.size
+            );
             return Err(Fault::new(Kind::Spec, why));
         }
     }
@@ -41,9 +70,16 @@ fn symbols(module: &Module, regions: &[Region]) -> Result<(), Fault> {
 }
 
 fn arguments(args: &[Arg], kernel: &Kernel, regions: &[Region]) -> Result<Vec<PackedArg>, String> {
-    let signature = || kernel.parameters.iter().map(describe_parameter).collect::<Vec<_>>().join(", ");
+    let signature =
+        || kernel.parameters.iter().map(describe_parameter).collect::<Vec<_>>().join(", ");
     if args.len() != kernel.parameters.len() {
-        return Err(format!("`{}` takes {} arguments, and `args` has {}\nhelp: it takes ({})", kernel.name, kernel.parameters.len(), args.len(), signature()));
+        return Err(format!(
+            "`{}` takes {} arguments, and `args` has {}\nhelp: it takes ({})",
+            kernel.name,
+            kernel.parameters.len(),
+            args.len(),
+            signature()
+        ));
     }
     let pack = |(at, (arg, parameter)): (usize, (&Arg, &Parameter))| {
         let mut packed = PackedArg::default();
@@ -59,7 +95,13 @@ fn arguments(args: &[Arg], kernel: &Kernel, regions: &[Region]) -> Result<Vec<Pa
             Arg::Scalar { dtype, .. } => format!("a scalar of type {dtype}"),
             Arg::Struct(_) => format!("a struct of {} bytes", packed.bytes.len()),
         };
-        Err(format!("argument {} of `{}` must be {}, and `args` gives {given}\nhelp: it takes ({})", at + 1, kernel.name, describe_parameter(parameter), signature()))
+        Err(format!(
+            "argument {} of `{}` must be {}, and `args` gives {given}\nhelp: it takes ({})",
+            at + 1,
+            kernel.name,
+            describe_parameter(parameter),
+            signature()
+        ))
     };
     args.iter().zip(&kernel.parameters).enumerate().map(pack).collect()
 }
@@ -94,13 +136,17 @@ fn alignment(arg: &Arg) -> usize {
 
 /// Appends a value in C's layout.
 fn append(arg: &Arg, regions: &[Region], packed: &mut PackedArg) {
-    let pad = |packed: &mut PackedArg| packed.bytes.resize(packed.bytes.len().next_multiple_of(alignment(arg)), 0);
+    let pad = |packed: &mut PackedArg| {
+        packed.bytes.resize(packed.bytes.len().next_multiple_of(alignment(arg)), 0)
+    };
     pad(packed);
     match arg {
         Arg::Buffer { index, offset } => {
             let region = &regions[*index];
             packed.pointers.push(packed.bytes.len());
-            packed.bytes.extend(((region.bytes.start + offset * region.buffer.dtype.size()) as u64).to_le_bytes());
+            packed.bytes.extend(
+                ((region.bytes.start + offset * region.buffer.dtype.size()) as u64).to_le_bytes(),
+            );
         }
         Arg::Null => packed.bytes.extend([0; 8]),
         Arg::Scalar { dtype, bits } => packed.bytes.extend(&bits.to_le_bytes()[..dtype.size()]),
@@ -112,20 +158,39 @@ fn append(arg: &Arg, regions: &[Region], packed: &mut PackedArg) {
 fn within_limits(launch: &Launch, kernel: &Kernel, device: &DeviceInfo) -> Result<(), String> {
     let limits = &device.limits;
     let at_most = |what: &dyn std::fmt::Display, asked: u64, most: u64| {
-        if asked <= most { Ok(()) } else { Err(format!("{what} is {asked}, and the limit is {most}")) }
+        if asked <= most {
+            Ok(())
+        } else {
+            Err(format!("{what} is {asked}, and the limit is {most}"))
+        }
     };
     let threads = launch.block.iter().fold(1u64, |threads, &size| threads.saturating_mul(size));
     if threads == 0 {
         return Err(format!("the block {:?} has no threads", launch.block));
     }
     at_most(&"the number of threads in a block", threads, limits.threads)?;
-    at_most(&"under its __launch_bounds__, the number of threads in a block", threads, kernel.max_threads.unwrap_or(u64::MAX))?;
+    at_most(
+        &"under its __launch_bounds__, the number of threads in a block",
+        threads,
+        kernel.max_threads.unwrap_or(u64::MAX),
+    )?;
     for (at, axis) in ["x", "y", "z"].into_iter().enumerate() {
         at_most(&format_args!("block.{axis}"), launch.block[at], limits.block[at])?;
-        at_most(&format_args!("grid.{axis}"), launch.grid[at], limits.grid[at].min(u32::MAX.into()))?;
-        at_most(&format_args!("grid.{axis} * block.{axis}"), launch.grid[at] * launch.block[at], limits.extent.unwrap_or(u64::MAX))?;
+        at_most(
+            &format_args!("grid.{axis}"),
+            launch.grid[at],
+            limits.grid[at].min(u32::MAX.into()),
+        )?;
+        at_most(
+            &format_args!("grid.{axis} * block.{axis}"),
+            launch.grid[at] * launch.block[at],
+            limits.extent.unwrap_or(u64::MAX),
+        )?;
     }
-    let shared = format_args!("shared memory, in bytes ({} static and {} dynamic),", kernel.static_shared, launch.shared);
+    let shared = format_args!(
+        "shared memory, in bytes ({} static and {} dynamic),",
+        kernel.static_shared, launch.shared
+    );
     at_most(&shared, kernel.static_shared.saturating_add(launch.shared), limits.shared)
 }
 
@@ -142,13 +207,28 @@ mod tests {
 
         let scalar = |dtype, bits| Arg::Scalar { dtype, bits };
         let inner = Arg::Struct(vec![scalar(Dtype::F64, 2), scalar(Dtype::U8, 3)]);
-        let outer = Arg::Struct(vec![scalar(Dtype::U16, 1), inner, scalar(Dtype::U8, 4), Arg::Null, scalar(Dtype::F32, 5)]);
+        let outer = Arg::Struct(vec![
+            scalar(Dtype::U16, 1),
+            inner,
+            scalar(Dtype::U8, 4),
+            Arg::Null,
+            scalar(Dtype::F32, 5),
+        ]);
         let mut packed = PackedArg::default();
         append(&outer, &[], &mut packed);
 
         let mut want = vec![0; size_of::<Outer>()];
         use std::mem::offset_of;
-        for (offset, value) in [offset_of!(Outer, 0), offset_of!(Outer, 1.0), offset_of!(Outer, 1.1), offset_of!(Outer, 2), offset_of!(Outer, 4)].into_iter().zip(1..) {
+        for (offset, value) in [
+            offset_of!(Outer, 0),
+            offset_of!(Outer, 1.0),
+            offset_of!(Outer, 1.1),
+            offset_of!(Outer, 2),
+            offset_of!(Outer, 4),
+        ]
+        .into_iter()
+        .zip(1..)
+        {
             want[offset] = value;
         }
         assert_eq!(packed.bytes, want);

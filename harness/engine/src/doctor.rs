@@ -1,0 +1,80 @@
+//! `doctor`: what this machine has.
+
+use crate::{Context, resolve};
+use rayon::prelude::*;
+use warpdiff_backends::{Backend, BackendName, Choice, Compiler, Platform};
+use warpdiff_report::{Diagnosis, Exit, Probe};
+use warpdiff_suite::Side;
+
+/// The compilers that need no GPU, each with an architecture that all its versions know.
+const TOOLCHAINS: [(&str, Platform, &str); 3] = [
+    ("NVRTC", Platform::Cuda(None), "sm_80"),
+    ("hiprtc", Platform::Hip(None), "gfx90a"),
+    ("C++", Platform::Cpu(Side::Cuda), "sm_90"),
+];
+
+/// Tries every backend, or those in `required`, which must then be available.
+pub fn doctor(context: &Context, required: &[BackendName]) -> (Diagnosis, Exit) {
+    let launcher = &context.launcher;
+    let every = [Side::Cuda, Side::Hip].into_iter().flat_map(Platform::candidates);
+    let every: Vec<_> = every
+        .map(|platform| BackendName { choice: Choice::Platform(platform), variant: None })
+        .collect();
+    let (backends, problems) =
+        resolve::backends(launcher, if required.is_empty() { &every } else { required });
+    let exit =
+        if required.is_empty() || problems.is_empty() { Exit::Passed } else { Exit::Unavailable };
+    let missing = problems.into_iter().map(|problem| Probe {
+        name: problem.backend.unwrap_or_default(),
+        available: false,
+        detail: problem.message,
+    });
+    let backends: Vec<_> =
+        backends.into_iter().map(|backend| available(&backend)).chain(missing).collect();
+
+    let toolchain = |(name, platform, arch): &(&str, Platform, &str)| {
+        let opened = Compiler::open(launcher, platform, arch);
+        Probe {
+            name: (*name).to_owned(),
+            available: opened.is_ok(),
+            detail: opened.map_or_else(|why| why.message, |compiler| compiler.name().to_owned()),
+        }
+    };
+    let (chosen, problems) = resolve::backends(launcher, &[]);
+    let auto: Vec<_> = chosen
+        .iter()
+        .map(Backend::name)
+        .chain(problems.into_iter().map(|problem| format!("an error ({})", problem.message)))
+        .collect();
+    let cache = launcher
+        .lasting_cache()
+        .map_or("none can be written: set WARPDIFF_CACHE to a folder".into(), |cache| {
+            cache.display().to_string()
+        });
+    let facts = [
+        ("auto", auto.join(" and ")),
+        ("kernels", context.project.kernels.display().to_string()),
+        ("golden", context.store.root.display().to_string()),
+        ("cache", cache),
+        ("warpdiff", env!("CARGO_PKG_VERSION").into()),
+    ];
+    let facts = facts.map(|(name, value)| (name.to_owned(), value)).into();
+    (
+        Diagnosis { backends, toolchains: TOOLCHAINS.par_iter().map(toolchain).collect(), facts },
+        exit,
+    )
+}
+
+fn available(backend: &Backend) -> Probe {
+    let device = backend.device();
+    let driver = if device.emulated { "emulated" } else { &device.driver };
+    let detail = format!(
+        "{} ({driver}), {}\n{}, {} lanes, {} KiB of shared memory a block",
+        device.name,
+        backend.compiler().name(),
+        device.arch,
+        device.warp_size,
+        device.limits.shared / 1024,
+    );
+    Probe { name: backend.name(), available: true, detail }
+}

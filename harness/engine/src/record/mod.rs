@@ -1,0 +1,162 @@
+//! `record`: write goldens from one backend.
+
+mod change;
+
+use crate::context::usage;
+use crate::verdict::{Judgement, Verdict};
+use crate::{Context, schedule};
+use change::{Change, Decision};
+use indexmap::IndexMap;
+use warpdiff_backends::{
+    Backend, BackendName, CaseRequest, Choice, Fault, Outcome, Prepared, Stopped,
+};
+use warpdiff_numerics::{Tensor, compare_to_truth};
+use warpdiff_report::{Progress, Report};
+use warpdiff_suite::golden::{GoldenError, Index, Provenance};
+use warpdiff_suite::{Buffer, Kind, Origin, Recipe, Test};
+
+/// Records each test's golden. One that exists is replaced only with `force`.
+pub fn record(
+    context: &Context,
+    backends: &[BackendName],
+    force: bool,
+    progress: &dyn Progress,
+) -> Report {
+    if !matches!(backends, [backend] if backend.choice != Choice::Auto) {
+        let why = "goldens come from one backend, which must be named\nhelp: pass --backend cuda, hip or gpu; or cpu, on a machine without a GPU";
+        return Report {
+            command: "record".into(),
+            problems: vec![usage(why)],
+            ..Report::default()
+        };
+    }
+    schedule::each_test(context, "record", backends, progress, &|test, backend, verdict| {
+        record_test(context, test, backend, force, verdict)
+    })
+}
+
+fn record_test(
+    context: &Context,
+    test: &Test,
+    backend: &Backend,
+    force: bool,
+    verdict: &mut Verdict,
+) -> Result<(), Stopped> {
+    let golden_fault = |error: GoldenError| Fault::new(Kind::Golden, error.to_string());
+    if let Some(expect) = test.expectation(backend.target()) {
+        let why = format!(
+            "not recorded, since the spec expects this backend to be wrong: {}\nhelp: record this test on another backend",
+            expect.reason
+        );
+        return Err(Fault::new(Kind::Golden, why).into());
+    }
+    let old = context.store.index(&test.name);
+    let cases = cases(test, old.as_ref().ok())?;
+    let oracle = test.host.as_ref().is_some_and(|host| host.oracle.is_some());
+    let prepared = backend.prepare(test, oracle)?;
+    verdict.built(&prepared);
+    verdict.result.reference = oracle.then(|| "the spec's oracle".into());
+
+    let mut draft = context.store.draft(&test.name).map_err(golden_fault)?;
+    let mut change = Change::new(&context.store, test, old);
+    let mut elements = 0;
+    let requests: Vec<_> = cases
+        .iter()
+        .map(|(_, recipe)| CaseRequest { oracle, ..CaseRequest::new(recipe.clone()) })
+        .collect();
+    prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed }| {
+        let (origin, recipe) = &cases[at];
+        let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
+        let outputs: IndexMap<_, _> =
+            outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))).collect();
+        elements += outputs.values().map(|tensor| tensor.view().len()).sum::<usize>();
+        verdict.add(against_oracle(
+            Judgement::new(&recipe.params, &buffers, faults, printed),
+            &buffers,
+            &truth,
+            &outputs,
+        ));
+        if let Some(inputs) = inputs.filter(|_| !verdict.failed()) {
+            change.add(recipe, &inputs, &buffers, &outputs);
+            if let Err(error) = draft.add(*origin, recipe.clone(), inputs, &outputs) {
+                verdict.stopped(golden_fault(error));
+            }
+        }
+    })?;
+    if verdict.failed() {
+        verdict.result.message = Some("nothing was recorded".into());
+        return Ok(());
+    }
+    if elements == 0 {
+        return Ok(verdict.require_elements()?);
+    }
+
+    let new = Index { recorded: provenance(backend, &prepared), cases: draft.cases().to_vec() };
+    new.check_against(test).map_err(|error| {
+        Fault::new(Kind::Golden, format!("what {} gives would not serve other backends ({error})\nhelp: record where the spec's own dtypes apply", backend.name()))
+    })?;
+    let summary = match change.decide(&new, force) {
+        Decision::Keep(summary) => summary,
+        Decision::Write(summary) => {
+            draft.commit(new.recorded).map(|()| summary).map_err(golden_fault)?
+        }
+        Decision::Refuse(summary) => {
+            let again = context.command_line(
+                "record",
+                &test.name,
+                &["--backend", &backend.name(), "--force"],
+            );
+            return Err(Fault::new(
+                Kind::Golden,
+                format!("{summary}\nhelp: to replace it: {again}"),
+            )
+            .into());
+        }
+    };
+    verdict.result.message = Some(summary);
+    Ok(())
+}
+
+/// The spec's cases, and the regression cases that the old golden has and the spec still allows.
+fn cases(test: &Test, old: Option<&Index>) -> Result<Vec<(Origin, Recipe)>, Stopped> {
+    let mut cases = test.recorded_cases()?;
+    let regressions = old
+        .iter()
+        .flat_map(|old| &old.cases)
+        .filter(|case| case.origin == Origin::Regression && test.admits(&case.recipe));
+    cases.extend(regressions.map(|case| (case.origin, case.recipe.clone())));
+    Ok(cases)
+}
+
+fn against_oracle(
+    mut judgement: Judgement,
+    buffers: &[Buffer],
+    truth: &IndexMap<String, Tensor>,
+    outputs: &IndexMap<String, Tensor>,
+) -> Judgement {
+    for buffer in buffers {
+        if let Some((truth, got)) = truth.get(&buffer.name).zip(outputs.get(&buffer.name)) {
+            judgement.compared(
+                buffer,
+                &buffer.tolerance,
+                compare_to_truth(truth.view(), got.view(), &buffer.tolerance),
+            );
+        }
+    }
+    judgement
+}
+
+fn provenance(backend: &Backend, prepared: &Prepared) -> Provenance {
+    let device = backend.device();
+    Provenance {
+        backend: backend.name(),
+        emulated: device.emulated,
+        device: device.name.clone(),
+        arch: device.arch.clone(),
+        driver: device.driver.clone(),
+        compiler: backend.compiler().name().to_owned(),
+        flags: prepared.build.flags.clone(),
+        defines: prepared.build.defines.clone(),
+        source: prepared.source_digest,
+    }
+}

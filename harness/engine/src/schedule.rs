@@ -1,0 +1,135 @@
+//! Running every test on every backend, and gathering the report.
+
+use crate::verdict::Verdict;
+use crate::{Context, resolve};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+use warpdiff_backends::{Backend, BackendName, Stopped};
+use warpdiff_report::{Exit, Problem, ProblemKind, Progress, Report, Status, TestResult};
+use warpdiff_suite::{Entry, Test};
+
+/// What a command does with one test on one backend.
+pub type Work<'a> = dyn Fn(&Test, &Backend, &mut Verdict) -> Result<(), Stopped> + Sync + 'a;
+
+/// Gives `work` each selected test on each backend.
+pub fn each_test(
+    context: &Context,
+    command: &str,
+    names: &[BackendName],
+    progress: &dyn Progress,
+    work: &Work,
+) -> Report {
+    let start = Instant::now();
+    let mut report = Report { command: command.to_owned(), ..Report::default() };
+    let entries = match context.entries() {
+        Ok(entries) => entries,
+        Err(problem) => return Report { problems: vec![problem], ..report },
+    };
+    let backends;
+    (backends, report.problems) = resolve::backends(&context.launcher, names);
+
+    let tasks: Vec<_> = entries
+        .iter()
+        .flat_map(|entry| backends.iter().map(move |backend| (entry, backend)))
+        .collect();
+    progress.begin(tasks.len());
+    let results = in_parallel(context, &tasks, |&(entry, backend)| {
+        progress.started(&entry.name, &backend.name());
+        one_test(context, command, entry, backend, work).inspect(|result| progress.finished(result))
+    });
+    report.results = results.into_iter().flatten().collect();
+
+    let problem = |kind, message| Problem { kind, backend: None, message };
+    if context.launcher.interrupted() {
+        let message =
+            format!("interrupted, with {} of {} results in", report.results.len(), tasks.len());
+        report.problems.push(problem(ProblemKind::Interrupted, message));
+    } else if report.exit() == Exit::Passed
+        && !entries.is_empty()
+        && report.results.iter().all(|result| result.status == Status::Skip)
+    {
+        // Which tests share a shard is chance, so one that holds only declared skips is as good as empty.
+        if context.options.selection.shard.is_none() || !anything_runs(context, &backends) {
+            report.problems.push(problem(
+                ProblemKind::NothingCompared,
+                "every test was skipped, so nothing was compared".into(),
+            ));
+        }
+    }
+    report.seconds = start.elapsed().as_secs_f64();
+    report
+}
+
+/// Whether any shard has a test that is not declared a skip, while this one has only such.
+fn anything_runs(context: &Context, backends: &[Backend]) -> bool {
+    let runs = |entry: &Entry| {
+        let skipped = |test: &Test, backend: &Backend| {
+            test.expectation(backend.target()).is_some_and(|expect| expect.skip)
+        };
+        entry.test.as_ref().is_ok_and(|test| backends.iter().any(|backend| !skipped(test, backend)))
+    };
+    let whole = crate::Selection { shard: None, ..context.options.selection.clone() };
+    let any_runs = |entries: Result<Vec<Entry>, Problem>| {
+        entries.is_ok_and(|entries| entries.iter().any(runs))
+    };
+    !any_runs(context.entries()) && any_runs(whole.select(&context.project))
+}
+
+/// The result, unless the user interrupted it.
+fn one_test(
+    context: &Context,
+    command: &str,
+    entry: &Entry,
+    backend: &Backend,
+    work: &Work,
+) -> Option<TestResult> {
+    let mut verdict = Verdict::new(&entry.name, backend);
+    verdict.result.label = context.options.label.clone();
+    verdict.result.rerun =
+        Some(context.command_line(command, &entry.name, &["--backend", &backend.name()]));
+    let expectation = entry.test.as_ref().ok().and_then(|test| test.expectation(backend.target()));
+    let ended = match &entry.test {
+        Ok(_) if expectation.is_some_and(|expect| expect.skip) => Ok(()),
+        Ok(test) => work(test, backend, &mut verdict),
+        Err(error) => Err(error.clone().into()),
+    };
+    match ended {
+        Ok(()) => {}
+        Err(Stopped::Fault(fault)) => verdict.stopped(fault),
+        Err(Stopped::Interrupted) => return None,
+    }
+    Some(verdict.finish(expectation, context.options.allow_skips))
+}
+
+/// Maps `items` in order, until the user interrupts. The threads mostly wait on workers, so they
+/// are not rayon's, whose own are left free for comparing.
+pub fn in_parallel<T: Sync, R: Send>(
+    context: &Context,
+    items: &[T],
+    each: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let threads = context
+        .options
+        .jobs
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        turns
+            .take_while(|&at| at < items.len() && !context.launcher.interrupted())
+            .map(|at| (at, each(&items[at])))
+            .collect::<Vec<_>>()
+    };
+    let mut results = std::thread::scope(|scope| {
+        let others: Vec<_> = (1..threads.min(items.len()))
+            .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok())
+            .collect();
+        let mut results = take_turns();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|&(at, _)| at);
+    results.into_iter().map(|(_, result)| result).collect()
+}

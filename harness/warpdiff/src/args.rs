@@ -1,0 +1,157 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use warpdiff_backends::BackendName;
+use warpdiff_engine::{Options, Selection, Shard};
+
+const EXIT_STATUS: &str = "Exit status:
+  0  passed
+  1  a test failed
+  2  bad usage, spec, golden or input file, an undeclared skip, or nothing compared
+  3  a backend that was asked for is not available";
+
+/// Proves that a GPU kernel gives the same results on CUDA and ROCm
+#[derive(Parser)]
+#[command(name = "warpdiff", version, after_help = EXIT_STATUS, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compare backends with the goldens
+    Run {
+        #[command(flatten)]
+        testing: Testing,
+        /// Compare bits, whatever the tolerances
+        #[arg(long)]
+        bitwise: bool,
+    },
+    /// Write goldens from one backend, which must be named
+    Record {
+        #[command(flatten)]
+        testing: Testing,
+        /// Replace goldens that would change
+        #[arg(long)]
+        force: bool,
+    },
+    /// List the tests, and the state of their goldens
+    List {
+        #[command(flatten)]
+        tests: Tests,
+        /// Write the list as JSON
+        #[arg(long, value_name = "FILE")]
+        json: Option<PathBuf>,
+    },
+    /// Show which backends and compilers this machine has
+    Doctor {
+        /// Look at this backend alone, and exit 3 unless it is available [repeatable]
+        #[arg(short, long = "backend", value_name = "BACKEND", value_delimiter = ',')]
+        backends: Vec<BackendName>,
+        /// Write the findings as JSON
+        #[arg(long, value_name = "FILE")]
+        json: Option<PathBuf>,
+    },
+    /// Serve another warpdiff over stdin and stdout
+    #[command(hide = true)]
+    Worker,
+}
+
+/// Which tests to take.
+#[derive(Args)]
+#[command(next_help_heading = "Tests")]
+pub struct Tests {
+    /// Specs, or folders of them [default: the project's kernels]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Take only tests whose name contains this [repeatable]
+    #[arg(short, long = "filter", value_name = "TEXT", allow_hyphen_values = true)]
+    filters: Vec<String>,
+    /// A filter must be the whole name
+    #[arg(long, requires = "filters")]
+    exact: bool,
+    /// Take this runner's share of the tests, counting from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Where the goldens are [default: the project's golden]
+    #[arg(long, value_name = "DIR")]
+    golden: Option<PathBuf>,
+}
+
+/// The flags of commands that run tests.
+#[derive(Args)]
+pub struct Testing {
+    /// auto, gpu, cuda[:N], hip[:N], cpu or cpu:wave64, with an optional +VARIANT [repeatable]
+    #[arg(short, long = "backend", value_name = "BACKEND", value_delimiter = ',')]
+    pub backends: Vec<BackendName>,
+    /// Define a macro in every build [repeatable]
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", value_parser = define)]
+    defines: Vec<(String, String)>,
+    /// Skip what a backend can't run, even where no spec declares it
+    #[arg(long)]
+    allow_skips: bool,
+    /// How many tests run at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    tests: Tests,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+/// Where the results go.
+#[derive(Args)]
+#[command(next_help_heading = "Reports")]
+pub struct Reports {
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// This runner's column in a merged report
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
+    /// Show the figures of passing tests too
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+impl Tests {
+    pub fn options(&self) -> Options {
+        let selection = Selection {
+            paths: self.paths.clone(),
+            filters: self.filters.clone(),
+            exact: self.exact,
+            shard: self.shard,
+        };
+        Options { selection, golden: self.golden.clone(), ..Options::default() }
+    }
+}
+
+impl Testing {
+    pub fn options(&self) -> Options {
+        Options {
+            defines: self.defines.clone(),
+            label: self.reports.label.clone(),
+            allow_skips: self.allow_skips,
+            jobs: self.jobs.map(usize::from),
+            ..self.tests.options()
+        }
+    }
+}
+
+/// As a C compiler takes `-D`.
+fn define(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').unwrap_or((text, "1"));
+    let identifier = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric());
+    if identifier {
+        Ok((name.into(), value.into()))
+    } else {
+        Err(format!("`{name}` is not a macro's name"))
+    }
+}
