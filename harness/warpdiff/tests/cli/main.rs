@@ -1,0 +1,12 @@
+//! The program, used as people use it.
+
+mod arguments;
+mod cache;
+mod expectations;
+mod faults;
+mod goldens;
+mod host_functions;
+mod project;
+mod reports;
+mod shipped;
+mod usage;
