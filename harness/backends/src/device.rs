@@ -30,6 +30,11 @@ pub trait Program {
         launches: &[PackedLaunch],
         options: &RunOptions,
     ) -> Result<Vec<Fault>, Fault>;
+
+    /// The instructions, of those run so far, that an emulator can't match bit for bit.
+    fn approximations(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// How to run, for the devices that have a choice.
@@ -37,6 +42,10 @@ pub trait Program {
 pub struct RunOptions {
     /// Which of the two poisons this run has, for memory that the device itself provides.
     pub poison: crate::arena::Poison,
+    /// Whether an emulator's sanitizers look on.
+    pub sanitize: bool,
+    /// Seeds the order in which an emulator runs blocks and warps. 0 is ascending order.
+    pub schedule: u64,
 }
 
 /// What a device is.

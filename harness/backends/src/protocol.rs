@@ -85,12 +85,16 @@ pub struct CaseRequest {
     pub known: IndexMap<String, Digest>,
     /// Whether to run the spec's oracle too.
     pub oracle: bool,
+    /// Whether an emulator's sanitizers look on.
+    pub sanitize: bool,
+    /// How many more times to run it, beyond once with each poison.
+    pub repeat: u32,
 }
 
 impl CaseRequest {
     /// Asks for every output, and nothing more.
     pub fn new(recipe: Recipe) -> Self {
-        Self { recipe, known: IndexMap::new(), oracle: false }
+        Self { recipe, known: IndexMap::new(), oracle: false, sanitize: true, repeat: 0 }
     }
 }
 
@@ -108,6 +112,8 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// The start of what the kernel printed.
     pub printed: String,
+    /// See [`crate::Program::approximations`].
+    pub approximations: Vec<String>,
 }
 
 impl From<Fault> for Outcome {

@@ -89,6 +89,19 @@ impl Test {
         self.layers.push(Layer { defines, ..Layer::default() });
     }
 
+    /// Whether the spec could give this case: its parameters, and the specials that it plants.
+    pub fn admits(&self, recipe: &crate::Recipe) -> bool {
+        let listed = |plant: &crate::Plant| {
+            self.buffers.get(&plant.buffer).is_some_and(|buffer| match plant.value {
+                crate::Planted::Special { special, .. } => buffer.specials.contains(&special),
+                _ => true,
+            })
+        };
+        recipe.params.len() == self.space.params.len()
+            && matches!(self.space.objection(&recipe.params), Ok(None))
+            && recipe.planted.iter().all(listed)
+    }
+
     /// The names of the variants that the spec and the project have.
     pub fn variants(&self) -> IndexSet<&str> {
         self.layers.iter().filter_map(|layer| layer.selector.variant.as_deref()).collect()

@@ -49,6 +49,7 @@ impl Loaded {
         let result = Case::new(self, enter, &mut outcome, &request.recipe)
             .and_then(|case| case.run(request, printed));
         outcome.faults.extend(result.err());
+        outcome.approximations = self.program.approximations();
         // Of a case that ran to its end, the first run's output is there already.
         let rest = printed.take();
         if outcome.printed.is_empty() {
@@ -98,24 +99,35 @@ impl<'a> Case<'a> {
         let launches = test.launches(target, self.recipe, &self.scalars)?;
         let launches = pack::launches(&launches, module, arena.regions(), &self.loaded.device)?;
 
-        let first = self.attempt(&mut arena, &launches, Poison::Nan)?;
+        // One sanitized run is enough. The second takes another order, as a GPU might.
+        let nan = RunOptions { poison: Poison::Nan, sanitize: request.sanitize, schedule: 0 };
+        let finite = RunOptions { poison: Poison::Finite, sanitize: false, schedule: 1 };
+        let first = self.attempt(&mut arena, &launches, &nan)?;
         self.outcome.printed = printed.take();
-        let second = self.attempt(&mut arena, &launches, Poison::Finite)?;
+        let second = self.attempt(&mut arena, &launches, &finite)?;
         let unwritten: Vec<_> = self
             .pairs(&first, &second)
             .filter_map(|(buffer, nan, finite)| checks::unwritten(&buffer.name, nan, finite))
             .collect();
+        let moved = self.difference(&first, &second);
+        let repeats = if moved.is_some() { request.repeat.max(2) } else { request.repeat };
         if !unwritten.is_empty() {
             self.outcome.faults.extend(unwritten);
-        } else if let Some((name, difference)) = self.difference(&first, &second) {
-            // The poison is to blame only if each run repeats under its own.
-            let again = [
-                self.attempt(&mut arena, &launches, Poison::Nan)?,
-                self.attempt(&mut arena, &launches, Poison::Finite)?,
-            ];
-            let repeats = self.difference(&first, &again[0]).is_none()
-                && self.difference(&second, &again[1]).is_none();
-            self.outcome.faults.push(self.unstable(&name, &difference, repeats));
+        } else {
+            // The poison is to blame only if each run repeats under its own, in whatever order.
+            let mut fault = moved.map(|(name, how)| self.unstable(&name, &how, true));
+            for (turn, (poison, earlier)) in (1..=u64::from(repeats))
+                .zip([(Poison::Nan, &first), (Poison::Finite, &second)].into_iter().cycle())
+            {
+                let schedule = if turn == 2 { 0 } else { turn };
+                let options = RunOptions { poison, sanitize: false, schedule };
+                let again = self.attempt(&mut arena, &launches, &options)?;
+                if let Some((name, how)) = self.difference(earlier, &again) {
+                    fault = Some(self.unstable(&name, &how, false));
+                    break;
+                }
+            }
+            self.outcome.faults.extend(fault);
         }
         drop((second, arena));
 
@@ -138,12 +150,13 @@ impl<'a> Case<'a> {
         &mut self,
         arena: &mut Arena,
         launches: &[PackedLaunch],
-        poison: Poison,
+        options: &RunOptions,
     ) -> Result<Contents, Fault> {
+        let poison = options.poison;
         let data: Vec<_> = self.inputs.iter().map(|input| Some(&*input.as_ref()?.bytes)).collect();
         arena.reset(&data, poison);
         (self.enter)(Stage::Kernel);
-        let sanitized = self.loaded.program.run(arena, launches, &RunOptions { poison })?;
+        let sanitized = self.loaded.program.run(arena, launches, options)?;
         (self.enter)(Stage::Harness);
 
         for finding in sanitized

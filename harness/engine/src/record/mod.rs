@@ -64,7 +64,7 @@ fn record_test(
         .iter()
         .map(|(_, recipe)| CaseRequest { oracle, ..CaseRequest::new(recipe.clone()) })
         .collect();
-    prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed }| {
+    prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed, .. }| {
         let (origin, recipe) = &cases[at];
         let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
         let outputs: IndexMap<_, _> =
@@ -92,9 +92,6 @@ fn record_test(
     }
 
     let new = Index { recorded: provenance(backend, &prepared), cases: draft.cases().to_vec() };
-    new.check_against(test).map_err(|error| {
-        Fault::new(Kind::Golden, format!("what {} gives would not serve other backends ({error})\nhelp: record where the spec's own dtypes apply", backend.name()))
-    })?;
     let summary = match change.decide(&new, force) {
         Decision::Keep(summary) => summary,
         Decision::Write(summary) => {
