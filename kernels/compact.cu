@@ -25,7 +25,7 @@ __global__ void scatter(const float* __restrict__ x, const int* __restrict__ til
   if (lane_id() == 0) warp_counts[warp_id()] = __popcll(keepers);
   if (warp_id() == 0) {
     int before = 0;
-    for (unsigned tile = lane_id(); tile < blockIdx.x; tile += warpSize) before += tile_counts[tile];
+    for (unsigned t = lane_id(); t < blockIdx.x; t += warpSize) before += tile_counts[t];
     before = warp_reduce(before, Sum{});
     if (lane_id() == 0) tile_start = before;
   }

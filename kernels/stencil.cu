@@ -25,7 +25,8 @@ __global__ void stencil(const double* __restrict__ from, double* __restrict__ to
   if (row >= rows || col >= cols) return;
   double sum = 0.0;
   for (int dy = 0; dy < 3; ++dy) {
-    for (int dx = 0; dx < 3; ++dx) sum += weights[dy][dx] * tile[threadIdx.y + dy][threadIdx.x + dx];
+    const double* neighbours = &tile[threadIdx.y + dy][threadIdx.x];
+    for (int dx = 0; dx < 3; ++dx) sum += weights[dy][dx] * neighbours[dx];
   }
   to[row * cols + col] = sum;
 }
