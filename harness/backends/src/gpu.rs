@@ -30,6 +30,14 @@ pub(crate) struct DriverError {
     pub description: String,
 }
 
+impl DriverError {
+    /// The texts are the driver's own, which it may lack for a code that it does not know.
+    pub fn new(code: u32, name: Option<String>, description: Option<String>) -> Self {
+        let name = name.unwrap_or_else(|| format!("status {code}"));
+        Self { code, name, description: description.unwrap_or_else(|| "an error".to_owned()) }
+    }
+}
+
 /// Bytes of device memory: an allocation, or a module's variable.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {

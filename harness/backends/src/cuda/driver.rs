@@ -41,13 +41,8 @@ pub(super) fn major_version() -> Option<u32> {
 
 impl From<result::DriverError> for DriverError {
     fn from(error: result::DriverError) -> Self {
-        let code = error.0 as u32;
         let text = |text: Result<&CStr, _>| Some(text.ok()?.to_string_lossy().into_owned());
-        Self {
-            code,
-            name: text(error.error_name()).unwrap_or_else(|| format!("status {code}")),
-            description: text(error.error_string()).unwrap_or_else(|| "an unknown error".into()),
-        }
+        Self::new(error.0 as u32, text(error.error_name()), text(error.error_string()))
     }
 }
 

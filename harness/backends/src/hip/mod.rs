@@ -1,13 +1,126 @@
-//! The `hip` backend.
+//! The `hip` backend: hiprtc and the HIP runtime of ROCm 6 or 7.
 
+mod hiprtc;
+pub mod metadata;
+mod result;
+mod runtime;
+mod sys;
+
+use crate::gpu::{Gpu, hidden_by, status};
+use crate::library::{Search, entries};
 use crate::{Device, Toolchain, Unavailable};
+use result::Runtime;
+use runtime::Hip;
+use std::path::Path;
+
+const SEARCH: Search = Search {
+    variables: &["ROCM_PATH", "HIP_PATH"],
+    installs: &["/opt/rocm", "/opt/rocm-*"],
+    wheels: &["_rocm_sdk_core/lib", "torch/lib"],
+};
+
+const RUNTIME: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
 
 /// Opens the GPU with this ordinal.
-pub fn device(_ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
-    Err(Unavailable { message: "not built".into(), hardware_present: false })
+pub fn device(ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
+    let absent = |message| Unavailable { message, hardware_present: false };
+    if let Some(setting) = hidden_by(&["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]) {
+        return Err(absent(format!("no AMD GPU: {setting} hides them all")));
+    }
+    let present = Path::new("/dev/kfd").exists() && topology_has_gpu();
+    // Loading the runtime is slow. WSL has one node for every vendor's GPU, so there it must be asked.
+    if !present && !Path::new("/dev/dxg").exists() {
+        return Err(absent(
+            "no AMD GPU: there is none behind /dev/kfd\nhelp: the amdgpu driver must be loaded, \
+             and a container needs `--device /dev/kfd --device /dev/dri`"
+                .to_owned(),
+        ));
+    }
+    open(ordinal, present)
 }
 
-/// Loads the run-time compiler, to compile for `arch`.
-pub fn toolchain(_arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
-    Err(Unavailable { message: "not built".into(), hardware_present: false })
+/// Loads the run-time compiler, to compile for `arch`. Feature suffixes (`gfx942:xnack-`) are
+/// dropped: code for the bare name runs under any setting of them.
+pub fn toolchain(arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
+    match hiprtc::Hiprtc::open(bare(arch)) {
+        Ok(hiprtc) => Ok(Box::new(hiprtc)),
+        Err(message) => Err(Unavailable { message, hardware_present: runtime::has_opened() }),
+    }
+}
+
+fn open(ordinal: u32, present: bool) -> Result<Box<dyn Device>, Unavailable> {
+    let unusable = |why: String, help: &str| Unavailable {
+        message: match present {
+            true => format!(
+                "this machine's AMD GPU can't be used: {why}\nhelp: {help}, or set \
+                 HIP_VISIBLE_DEVICES= to do without the GPU"
+            ),
+            false => format!("no AMD GPU: {why}"),
+        },
+        hardware_present: present,
+    };
+    let runtime = (SEARCH.load(&RUNTIME, Runtime::resolve))
+        .map_err(|why| unusable(why, "set ROCM_PATH to ROCm 6 or 7"))?;
+    let count = runtime.count().map_err(|error| {
+        // HIP obeys CUDA's variable too.
+        match hidden_by(&["CUDA_VISIBLE_DEVICES"]).filter(|_| error.code == status::NO_DEVICE) {
+            Some(setting) => Unavailable {
+                message: format!("no AMD GPU: {setting} hides them all"),
+                hardware_present: false,
+            },
+            None => unusable(
+                format!("the HIP runtime says: {error}"),
+                "check that rocminfo works here (opening /dev/kfd takes the `render` group)",
+            ),
+        }
+    })?;
+    if ordinal >= count {
+        let message = format!("there is no hip:{ordinal}: the runtime sees {count}, from hip:0");
+        return Err(Unavailable { message, hardware_present: present });
+    }
+    let (hip, info) = Hip::open(runtime, ordinal).map_err(|error| Unavailable {
+        message: format!("can't open hip:{ordinal}: {error}"),
+        hardware_present: true,
+    })?;
+    Ok(Box::new(Gpu::new(hip, info)))
+}
+
+/// Whether the kernel driver has more than processors in its topology. If it can't be read, as in
+/// some containers, a GPU is assumed.
+fn topology_has_gpu() -> bool {
+    let nodes = entries(Path::new("/sys/class/kfd/kfd/topology/nodes"), "");
+    let is_processor =
+        |node: &Path| std::fs::read_to_string(node.join("gpu_id")).is_ok_and(|id| id.trim() == "0");
+    nodes.is_empty() || !nodes.iter().all(|node| is_processor(node))
+}
+
+/// The `gfx942` of `gfx942:sramecc+:xnack-`.
+fn bare(arch: &str) -> &str {
+    arch.split_once(':').map_or(arch, |(name, _)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    /// Straight at the real library, past the shortcut for a machine without a GPU.
+    #[test]
+    fn every_runtime_function_resolves_and_no_device_is_said_plainly() {
+        if let Err(why) = SEARCH.load(&RUNTIME, Runtime::resolve) {
+            assert!(std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1"), "{why}");
+            // The test harness captures `eprintln!`, but not the stream itself.
+            return writeln!(std::io::stderr(), "skipped the HIP runtime's test: {why}").unwrap();
+        }
+        if Path::new("/dev/kfd").exists() {
+            return;
+        }
+        let absent = open(0, false).err().expect("there is no GPU");
+        assert!(absent.message.starts_with("no AMD GPU: ") && !absent.hardware_present, "{absent}");
+        if hidden_by(&["CUDA_VISIBLE_DEVICES"]).is_none() {
+            let unusable = open(0, true).err().expect("there is no GPU");
+            assert!(unusable.message.contains("(hipErrorNoDevice)"), "{unusable}");
+            assert!(unusable.hardware_present);
+        }
+    }
 }

@@ -3,19 +3,21 @@
 use crate::{Class, Fault, Parameter};
 use object::elf::{SHF_WRITE, STT_OBJECT};
 use object::read::elf::{ElfFile64, ElfSymbol64, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use warpdiff_suite::Kind;
 
 /// A parsed image.
 pub(crate) type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 /// What the name of each kernel's signature starts with. See `warpdiff/signature.h`.
-pub(super) const SIGNATURE: &str = "warpdiff_signature_";
+const SIGNATURE: &str = "warpdiff_signature_";
+/// The same for the pointer to each of the spec's variables.
+const POINTER: &str = "warpdiff_symbol_";
 
 /// Writable variables that no kernel writes: string literals, the maths library's tables, and
 /// what the compilers and we add to describe the module.
-const NEVER_WRITTEN: [&str; 6] =
-    ["$str", "__unnamed_", "__cudart_", "__hip_cuid_", "_ZL20__amdgcn_name_expr_", SIGNATURE];
+const NEVER_WRITTEN: [&str; 7] =
+    ["$str", "__unnamed_", "__cudart_", "__hip_cuid_", "_ZL20__amdgcn_name_expr_", SIGNATURE, POINTER];
 
 pub(crate) fn parse(image: &[u8]) -> Result<Elf<'_>, Fault> {
     Elf::parse(image).map_err(unreadable)
@@ -33,6 +35,15 @@ fn variables<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSymbol64<'a, '
 /// The size of a variable.
 pub(super) fn variable_size(elf: &Elf, name: &str) -> Option<usize> {
     variables(elf).find(|symbol| symbol.name() == Ok(name)).map(|symbol| symbol.size() as usize)
+}
+
+/// The lowered name of the `static` variable at this index of the build's names.
+pub(super) fn static_variable(elf: &Elf, index: usize) -> Option<String> {
+    let name = format!("{POINTER}{index}");
+    let pointer = variables(elf).find(|symbol| symbol.name() == Ok(&name))?.address();
+    let (_, relocation) = elf.dynamic_relocations()?.find(|(at, _)| *at == pointer)?;
+    let RelocationTarget::Symbol(target) = relocation.target() else { return None };
+    Some(elf.dynamic_symbol_table()?.symbol_by_index(target).ok()?.name().ok()?.to_owned())
 }
 
 /// The names of the variables in global memory that a kernel may change.

@@ -100,7 +100,9 @@ impl Compilation<'_> {
         });
         let symbols = (build.kernels.len()..).zip(&build.symbols).map(|(index, name)| {
             let not_one = || log::bad_name(unit, index, "it is not in the compiled module");
-            let lowered = output.lowered[index].clone().ok_or_else(not_one)?;
+            let lowered = (output.lowered[index].clone())
+                .or_else(|| image::static_variable(&elf, index))
+                .ok_or_else(not_one)?;
             let size = image::variable_size(&elf, &lowered).ok_or_else(not_one)?;
             Ok(Symbol { name: name.clone(), lowered, size })
         });

@@ -2,4 +2,6 @@
 //! hiprtc alone.
 
 mod compilers;
+mod hardware;
+mod port;
 mod support;

@@ -50,9 +50,13 @@ __host__ __device__ Signature<Parameters...> signature_of(void (*)(Parameters...
     }
 
 #ifdef __HIPCC_RTC__
-// clang exports a `static` variable, and stops trusting its initial value, only if host code uses it.
-#define WARPDIFF_SYMBOL(index, ...) \
-    __host__ const volatile void* warpdiff_symbol_##index() { return &__VA_ARGS__; }
+// clang exports a `static` variable, and stops trusting its initial value, only if host code uses
+// it. hiprtc still gives no name for it, so a pointer leaves the name in a relocation.
+#define WARPDIFF_SYMBOL(index, ...)                                               \
+    __host__ const volatile void* warpdiff_use_##index() { return &__VA_ARGS__; } \
+    extern "C" {                                                                  \
+    __device__ const volatile void* warpdiff_symbol_##index = &__VA_ARGS__;       \
+    }
 #else
 #define WARPDIFF_SYMBOL(index, ...) using warpdiff_symbol_##index = decltype(&__VA_ARGS__);
 #endif

@@ -1,0 +1,1 @@
+#include <warpdiff/groups.h>

@@ -1,0 +1,50 @@
+// What CUDA has for __half and hiprtc lacks.
+#pragma once
+
+#include <warpdiff/minifloat.h>
+
+using nv_half = __half;
+using nv_half2 = __half2;
+using __nv_half = __half;
+using __nv_half2 = __half2;
+
+namespace warpdiff {
+
+// `Bits` is the integer of T's size.
+template <class Bits, class T>
+__device__ T atomic_add(T* address, T value) {
+    Bits* word = reinterpret_cast<Bits*>(address);
+    Bits seen = __atomic_load_n(word, __ATOMIC_RELAXED), wanted;
+    T before;
+    do {
+        __builtin_memcpy(&before, &seen, sizeof(T));
+        const T after = before + value;
+        __builtin_memcpy(&wanted, &after, sizeof(T));
+    } while (!__hip_atomic_compare_exchange_strong(word, &seen, wanted, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                                   __HIP_MEMORY_SCOPE_AGENT));
+    return before;
+}
+
+}  // namespace warpdiff
+
+WARPDIFF_FALLBACK __half atomicAdd(__half* address, __half value) {
+    return warpdiff::atomic_add<unsigned short>(address, value);
+}
+
+WARPDIFF_FALLBACK __half2 atomicAdd(__half2* address, __half2 value) {
+    return warpdiff::atomic_add<unsigned>(address, value);
+}
+
+// Rounds once, which a conversion through float would not.
+WARPDIFF_FALLBACK __half __double2half(double value) {
+    const warpdiff::Narrowed x = warpdiff::narrow(value, 10, 15, warpdiff::Round::nearest);
+    return __ushort_as_half(x.nan ? 0x7fff : x.negative << 15 | (x.magnitude < 0x7c00 ? x.magnitude : 0x7c00));
+}
+
+WARPDIFF_FALLBACK __half2 __hmax2(__half2 a, __half2 b) {
+    return __halves2half2(__hmax(__low2half(a), __low2half(b)), __hmax(__high2half(a), __high2half(b)));
+}
+
+WARPDIFF_FALLBACK __half2 __hmin2(__half2 a, __half2 b) {
+    return __halves2half2(__hmin(__low2half(a), __low2half(b)), __hmin(__high2half(a), __high2half(b)));
+}
