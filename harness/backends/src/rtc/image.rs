@@ -3,7 +3,9 @@
 use crate::{Class, Fault, Parameter};
 use object::elf::{SHF_WRITE, STT_OBJECT};
 use object::read::elf::{ElfFile64, ElfSymbol64, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+use object::{
+    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
+};
 use warpdiff_suite::Kind;
 
 /// A parsed image.
@@ -16,8 +18,15 @@ const POINTER: &str = "warpdiff_symbol_";
 
 /// Writable variables that no kernel writes: string literals, the maths library's tables, and
 /// what the compilers and we add to describe the module.
-const NEVER_WRITTEN: [&str; 7] =
-    ["$str", "__unnamed_", "__cudart_", "__hip_cuid_", "_ZL20__amdgcn_name_expr_", SIGNATURE, POINTER];
+const NEVER_WRITTEN: [&str; 7] = [
+    "$str",
+    "__unnamed_",
+    "__cudart_",
+    "__hip_cuid_",
+    "_ZL20__amdgcn_name_expr_",
+    SIGNATURE,
+    POINTER,
+];
 
 pub(crate) fn parse(image: &[u8]) -> Result<Elf<'_>, Fault> {
     Elf::parse(image).map_err(unreadable)

@@ -16,7 +16,10 @@ __global__ void kernel(unsigned long long* y) {
 fn a_renamed_ballot_keeps_the_waves_64_bits_and_is_reported() {
     let Some(hiprtc) = toolchain("gfx942") else { return };
     let module = ok(compile_text(&*hiprtc, &build(&["kernel"]), BALLOT));
-    assert_eq!(module.renames, ["cuda_runtime.h -> hip/hip_runtime.h", "__ballot_sync -> __ballot"]);
+    assert_eq!(
+        module.renames,
+        ["cuda_runtime.h -> hip/hip_runtime.h", "__ballot_sync -> __ballot"]
+    );
 }
 
 #[test]
