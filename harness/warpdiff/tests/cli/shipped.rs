@@ -27,5 +27,5 @@ fn the_suite_passes_with_64_lanes() {
 #[test]
 fn the_goldens_stay_small_enough_to_commit() {
     let goldens = Project::new().files(repository().join("golden").to_str().unwrap());
-    assert!((1..10_000_000).contains(&goldens.values().map(Vec::len).sum()));
+    assert!((1..10_000_000).contains(&goldens.values().map(Vec::len).sum::<usize>()));
 }
