@@ -7,29 +7,28 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
-# The suites with such tests, each as PACKAGE FOLDER TEST.
-suites=("warpdiff warpdiff cli" "warpdiff-backends backends gpu")
+# The suites with such tests, each as FOLDER TEST.
+suites=("warpdiff cli" "backends gpu")
 
 pack() {
-    local package folder test built
+    local test built
     mkdir -p "$1"
+    built=$(cargo test --manifest-path "$root/Cargo.toml" --locked --no-run --workspace --test cli --test gpu \
+        --message-format json-render-diagnostics | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
+    strip -o "$1/warpdiff" "$(grep '/warpdiff$' <<<"$built")"
     for suite in "${suites[@]}"; do
-        read -r package folder test <<<"$suite"
-        built=$(cargo test --manifest-path "$root/Cargo.toml" --locked --no-run --package "$package" --test "$test" \
-            --message-format json-render-diagnostics | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
-        # The test is built last, after the program if it needs that.
-        strip -o "$1/$test" "$(tail -n 1 <<<"$built")"
-        if [ "$package" = warpdiff ]; then strip -o "$1/warpdiff" "$(head -n 1 <<<"$built")"; fi
+        test=${suite#* }
+        strip -o "$1/$test" "$(grep "/$test-[0-9a-f]*\$" <<<"$built")"
     done
 }
 
 run() {
-    local from package folder test status=0
+    local from folder test status=0
     from=$(cd "$1" && pwd)
     export WARPDIFF_PROGRAM=$from/warpdiff WARPDIFF_CACHE=$scratch/cache
     "$WARPDIFF_PROGRAM" doctor --backend gpu
     for suite in "${suites[@]}"; do
-        read -r package folder test <<<"$suite"
+        read -r folder test <<<"$suite"
         # One at a time: a test that hangs the GPU on purpose would slow the others into timeouts.
         (cd "$root/harness/$folder" && "$from/$test" --ignored --test-threads 1) || status=1
     done

@@ -174,6 +174,8 @@ impl Worker {
     }
 
     fn died(&mut self, error: &io::Error) -> Lost {
+        // Its stderr closes as it exits. Killing it any sooner would hide how it was ending.
+        let words = self.last_words.recv_timeout(Duration::from_secs(1));
         let status = self.stop();
         let how = match (error.kind(), status.map(|status| (status.code(), status.signal()))) {
             (io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe, Some((Some(code), _))) => {
@@ -184,7 +186,7 @@ impl Worker {
             }
             _ => format!("broke the worker's protocol: {error}"),
         };
-        match self.last_words.recv_timeout(Duration::from_secs(1)) {
+        match words.or_else(|_| self.last_words.recv_timeout(Duration::from_secs(1))) {
             Ok(words) if !words.is_empty() => Lost::Died(format!("{how}\n{words}")),
             _ => Lost::Died(how),
         }
