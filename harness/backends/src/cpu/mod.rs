@@ -1,16 +1,35 @@
-//! The `cpu` and `cpu:wave64` backends.
+//! The `cpu` and `cpu:wave64` backends: GPU source through the host's C++ compiler.
+//!
+//! [`build`] preprocesses the source, rewrites the few things that plain C++ can't say, and links
+//! it with the headers in `include/cpu` into a shared library. [`run`] loads that library and runs
+//! each block on one OS thread, with a fiber for each GPU thread. The two meet in [`image`] and in
+//! the C table of `run/abi.rs`.
 
+mod build;
 pub(crate) mod compiler;
+mod image;
+mod run;
+mod target;
 
 use crate::{Device, Toolchain, Unavailable};
+use compiler::Compiler;
 use warpdiff_suite::Side;
 
 /// The host, standing in for sm_90 or gfx942.
-pub fn device(_side: Side) -> Result<Box<dyn Device>, Unavailable> {
-    todo!()
+pub fn device(side: Side) -> Result<Box<dyn Device>, Unavailable> {
+    Ok(Box::new(run::Host::new(side)))
 }
 
 /// The host's C++ compiler, set up for one side.
-pub fn toolchain(_side: Side) -> Result<Box<dyn Toolchain>, Unavailable> {
-    todo!()
+pub fn toolchain(side: Side) -> Result<Box<dyn Toolchain>, Unavailable> {
+    Ok(Box::new(build::HostToolchain::new(Compiler::find()?, side)))
+}
+
+/// As [`toolchain`], with the compiler that `command` starts, whatever the environment names.
+pub fn toolchain_with(side: Side, command: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
+    let compiler = Compiler::named(command).map_err(|why| Unavailable {
+        message: format!("`{command}` {why}"),
+        hardware_present: false,
+    })?;
+    Ok(Box::new(build::HostToolchain::new(compiler, side)))
 }

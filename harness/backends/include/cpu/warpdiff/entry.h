@@ -1,0 +1,112 @@
+// What a module exports. `src/cpu/build/entries.rs` writes the uses of the two macros.
+#ifndef WARPDIFF_ENTRY_H
+#define WARPDIFF_ENTRY_H
+
+#include "runtime.h"
+
+#define WARPDIFF_EXPORT extern "C" __attribute__((__visibility__("default"), __used__))
+
+// These are expanded after the user's source, whose macros may have taken any ordinary name.
+#define WARPDIFF_EXPORT_KERNEL(function, ...)                                          \
+  WARPDIFF_EXPORT constexpr auto function##_description = __describe(&__VA_ARGS__);    \
+  WARPDIFF_EXPORT void function(__Start* __start) noexcept {                           \
+    __run_thread<&__VA_ARGS__>(*__start, &__VA_ARGS__);                                \
+  }
+
+#define WARPDIFF_EXPORT_SYMBOL(function, ...)                                          \
+  WARPDIFF_EXPORT constexpr auto function##_description = __measure(&__VA_ARGS__);     \
+  WARPDIFF_EXPORT const volatile void* function() { return &__VA_ARGS__; }
+
+namespace warpdiff {
+
+template <size_t Count>
+struct Words {
+  u64 words[Count];
+};
+
+// A parameter's size times four, plus its class: pointer, integer, float or other.
+template <class T>
+constexpr u64 parameter() {
+  if (std::is_pointer_v<T>) return 4 * sizeof(T);
+  if (std::is_integral_v<T> || std::is_enum_v<T>) return 4 * sizeof(T) + 1;
+  return 4 * sizeof(T) + (std::is_floating_point_v<T> ? 2 : 3);
+}
+
+template <auto Kernel, class... Parameters, size_t... Index>
+void call(const void* const* args, std::index_sequence<Index...>) {
+  Kernel(*static_cast<Parameters*>(const_cast<void*>(args[Index]))...);
+}
+
+struct Origins {
+  char *data, *thread_local_data;
+};
+
+}  // namespace warpdiff
+
+struct __Start {
+  const warpdiff::Block* block;
+  const void* fiber;
+  uint3 index;
+};
+
+template <class... Parameters>
+constexpr warpdiff::Words<1 + sizeof...(Parameters)> __describe(void (*)(Parameters...)) {
+  static_assert(!(std::is_reference_v<Parameters> || ...), "a kernel can't take a reference");
+  return {{sizeof...(Parameters), warpdiff::parameter<Parameters>()...}};
+}
+
+template <class T, class = std::enable_if_t<!std::is_const_v<T> && !std::is_function_v<T>>>
+constexpr warpdiff::Words<1> __measure(T*) {
+  return {{sizeof(T)}};
+}
+
+template <auto Kernel, class... Parameters>
+void __run_thread(const __Start& start, void (*)(Parameters...)) {
+  const warpdiff::Block& block = *start.block;
+  threadIdx = start.index;
+  blockIdx = block.index;
+  blockDim = block.block_dim;
+  gridDim = block.grid_dim;
+  unsigned rank = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  warpdiff::Scope root{};
+  warpdiff::Thread thread{&block, start.fiber, &root, start.index, rank, 0};
+  warpdiff::self = &thread;
+  warpdiff::call<Kernel, Parameters...>(block.args, std::index_sequence_for<Parameters...>());
+  warpdiff::self = nullptr;
+}
+
+extern "C" {
+char warpdiff_data_origin;
+__thread char warpdiff_thread_local_origin;
+}
+
+WARPDIFF_EXPORT warpdiff::Origins warpdiff_origins() {
+  return {&warpdiff_data_origin, &warpdiff_thread_local_origin};
+}
+
+WARPDIFF_EXPORT void warpdiff_set_flush(bool flush) {
+#if defined(__x86_64__)
+  constexpr unsigned kFlushResultsAndInputs = 0x8040;
+  unsigned mode = __builtin_ia32_stmxcsr() & ~kFlushResultsAndInputs;
+  __builtin_ia32_ldmxcsr(flush ? mode | kFlushResultsAndInputs : mode);
+#elif defined(__aarch64__)
+  constexpr warpdiff::u64 kFlush = 1 << 24;
+  warpdiff::u64 mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  __asm__ volatile("msr fpcr, %0" : : "r"(flush ? mode | kFlush : mode & ~kFlush));
+#else
+#error "the cpu backends need x86-64 or AArch64"
+#endif
+}
+
+// `assert` and `abort` end the launch, not the process: the module's own definitions come first.
+extern "C" void __assert_fail(const char* condition, const char* file, unsigned line,
+                              const char*) noexcept {
+  char message[512];
+  snprintf(message, sizeof message, "assertion `%s` failed", condition);
+  warpdiff::stop(warpdiff::Wait::trap, message, {file, line});
+}
+
+extern "C" void abort() noexcept { warpdiff::stop(warpdiff::Wait::trap, "the kernel aborted", {}); }
+
+#endif

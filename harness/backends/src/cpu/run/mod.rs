@@ -1,0 +1,101 @@
+//! The device: loads a module, and schedules its threads.
+
+mod abi;
+mod block;
+mod fiber;
+mod grid;
+mod library;
+mod warp;
+
+use super::target::Target;
+use crate::arena::{Arena, Region};
+use crate::{Device, DeviceInfo, Fault, Module, PackedLaunch, Program, RunOptions};
+use grid::Grid;
+use library::Library;
+use warpdiff_suite::{Kind, Side};
+
+/// The host, standing in for one side's GPU.
+pub(super) struct Host {
+    info: DeviceInfo,
+}
+
+impl Host {
+    pub fn new(side: Side) -> Self {
+        let Target { arch, warp_size, limits, .. } = Target::of(side);
+        let info = DeviceInfo {
+            name: format!("{} host as {arch}", std::env::consts::ARCH),
+            side,
+            arch: arch.to_owned(),
+            driver: String::new(),
+            warp_size,
+            emulated: true,
+            limits,
+        };
+        Self { info }
+    }
+}
+
+impl Device for Host {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn load(&self, module: &Module) -> Result<Box<dyn Program>, Fault> {
+        Ok(Box::new(HostProgram {
+            library: Library::load(module)?,
+            warp_size: self.info.warp_size,
+        }))
+    }
+}
+
+struct HostProgram {
+    library: Library,
+    warp_size: u32,
+}
+
+impl HostProgram {
+    /// The part of a variable that a region stands for.
+    fn variable(&mut self, region: &Region) -> Result<&mut [u8], Fault> {
+        let (name, size) =
+            (region.buffer.symbol.as_deref().unwrap_or_default(), region.bytes.len());
+        self.library.variable(name).and_then(|bytes| bytes.get_mut(..size)).ok_or_else(|| {
+            let buffer = &region.buffer.name;
+            Fault::new(Kind::Spec, format!("the {size} bytes of `{buffer}` do not fit in `{name}`"))
+                .in_buffer(buffer)
+        })
+    }
+}
+
+impl Program for HostProgram {
+    fn run(
+        &mut self,
+        arena: &mut Arena,
+        launches: &[PackedLaunch],
+        options: &RunOptions,
+    ) -> Result<Vec<Fault>, Fault> {
+        self.library.reset();
+        let symbols: Vec<_> = arena
+            .regions()
+            .iter()
+            .filter(|region| region.buffer.symbol.is_some())
+            .cloned()
+            .collect();
+        for region in &symbols {
+            self.variable(region)?.copy_from_slice(&arena.bytes()[region.bytes.clone()]);
+        }
+        let base = arena.bytes_mut().as_mut_ptr() as u64;
+        let result = launches.iter().try_for_each(|launch| {
+            let grid = Grid::new(&self.library, launch, base, self.warp_size, options.poison);
+            // SAFETY: the caller has checked the arguments, and the arena is borrowed for the call.
+            unsafe { grid.run() }
+        });
+        // What kernels printed would be lost with a worker that is killed.
+        // SAFETY: a null stream means every stream.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        result?;
+        for region in &symbols {
+            arena.bytes_mut()[region.bytes.clone()].copy_from_slice(self.variable(region)?);
+        }
+        Ok(Vec::new())
+    }
+}
