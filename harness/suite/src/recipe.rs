@@ -54,8 +54,8 @@ pub struct Edit {
     pub change: Change,
 }
 
-/// What an [`Edit`] does. Values stay within the bounds of the buffer's `data`, and whatever lies
-/// outside its shape is ignored.
+/// What an [`Edit`] does. New values stay within the bounds of the buffer's `data` (for `normal`,
+/// four deviations), and whatever lies outside its shape is ignored.
 ///
 /// The simplest value is the first of 0, 1 and -1 that is within the bounds, or else the bound
 /// that is nearer to 0.

@@ -8,7 +8,7 @@ use warpdiff_numerics::{Dtype, Tensor};
 
 pub(super) fn apply(change: &Change, sampler: &Sampler, tensor: &mut Tensor) {
     let dtype = tensor.dtype;
-    let [low, high] = sampler.bounds;
+    let [low, high] = sampler.usual();
     let inside = |x: f64| (low.float()..=high.float()).contains(&x);
     let nearer = if low.float() > 0.0 { low } else { high };
     let simplest = [0.0, 1.0, -1.0].into_iter().find(|&x| inside(x)).map_or(nearer, Value::Float);
@@ -22,7 +22,7 @@ pub(super) fn apply(change: &Change, sampler: &Sampler, tensor: &mut Tensor) {
             }
         }
         Change::NegativeRows(prefix) if low.float() < 0.0 => {
-            rewrite(tensor, rows(prefix, &tensor.shape), |bits| negative(bits, dtype, low));
+            rewrite(tensor, rows(prefix, &tensor.shape), |bits| negative(bits, sampler, low));
         }
         Change::NegativeRows(_) => {}
         Change::Simplify(range) => rewrite(tensor, range.clone(), |_| simplest),
@@ -88,11 +88,15 @@ fn element(value: Value, dtype: Dtype) -> u64 {
 }
 
 /// The element mirrored below zero, if it is not there already, but not below `low`.
-fn negative(bits: u64, dtype: Dtype, low: Value) -> u64 {
+fn negative(bits: u64, sampler: &Sampler, low: Value) -> u64 {
+    let dtype = sampler.dtype;
     match (dtype.decode(bits), low) {
         (x, _) if x < 0.0 || x.is_nan() => bits,
         (_, Value::Int(low)) => (-1 - i128::from(bits)).max(low) as u64,
-        (x, Value::Float(low)) => dtype.encode((-x.max(dtype.least_positive())).max(low)),
+        (x, Value::Float(low)) if sampler.is_whole() => dtype.encode((-1.0 - x).max(low)),
+        // Zero has no negative mirror image, and a subnormal would be a special value.
+        (0.0, Value::Float(low)) => dtype.encode(low.max(-1.0)),
+        (x, Value::Float(low)) => dtype.encode((-x).max(low)),
     }
 }
 

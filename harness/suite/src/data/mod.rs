@@ -120,11 +120,8 @@ fn load(path: &Path, span: Span, dtype: Dtype, shape: &[usize]) -> Result<Tensor
     if crate::golden::is_lfs_pointer(&bytes) {
         return Err(fault("is a Git LFS pointer".into()).help("run `git lfs pull`"));
     }
-    let tensor = files::read_npy(&bytes).map_err(|error| unreadable(error.to_string()))?;
-    // NumPy has no bfloat16 or FP8, so these are saved as unsigned integers of their width.
-    let as_bits = matches!((dtype, tensor.dtype), (Dtype::Bf16, Dtype::U16))
-        || (dtype.is_fp8() && tensor.dtype == Dtype::U8);
-    if tensor.dtype != dtype && !as_bits {
+    let tensor = files::read_npy_as(&bytes, dtype).map_err(|e| unreadable(e.to_string()))?;
+    if tensor.dtype != dtype {
         let fault = fault(format!("holds {}, and the buffer is {dtype}", tensor.dtype));
         return Err(fault.help("convert the array before saving it, or change `dtype`"));
     }
@@ -132,5 +129,5 @@ fn load(path: &Path, span: Span, dtype: Dtype, shape: &[usize]) -> Result<Tensor
         let fault = fault(format!("has the shape {:?}, and the buffer {shape:?}", tensor.shape));
         return Err(fault.help("a buffer from a file has the file's shape in every case"));
     }
-    Ok(Tensor { dtype, ..tensor })
+    Ok(tensor)
 }

@@ -10,7 +10,7 @@ pub(crate) struct Sampler {
     pub dtype: Dtype,
     law: Law,
     /// The least and greatest element that can come out. The dtype holds both exactly.
-    pub bounds: [Value; 2],
+    bounds: [Value; 2],
 }
 
 enum Law {
@@ -70,6 +70,21 @@ impl Sampler {
             }
         };
         Ok(Some(Self { dtype, law, bounds }))
+    }
+
+    /// The bounds that an edit keeps to. A normal distribution has none, but a kernel that is given
+    /// one around 100 was not written for zeros.
+    pub fn usual(&self) -> [Value; 2] {
+        const DEVIATIONS: f64 = 4.0;
+        let Law::Normal { mean, deviation } = self.law else { return self.bounds };
+        let [least, greatest] = self.bounds.map(Value::float);
+        let ends = [-DEVIATIONS, DEVIATIONS].map(|z| (mean + z * deviation).clamp(least, greatest));
+        inward(ends.map(Value::Float), self.dtype)
+    }
+
+    /// Whether only whole numbers come out, even in a floating-point dtype.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.law, Law::Whole { .. })
     }
 
     /// Turns each of up to [`BATCH`] words into an element, in the word's low bytes.

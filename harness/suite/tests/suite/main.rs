@@ -1,0 +1,8 @@
+//! Specs, cases, inputs and goldens, through the crate's public face.
+
+mod cases;
+mod generator;
+mod goldens;
+mod specs;
+mod support;
+mod wrong_specs;
