@@ -35,6 +35,11 @@ pub trait Program {
     fn approximations(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// How long the last run's launches took by the device's own clock, if it was `timed`.
+    fn seconds(&self) -> Option<f64> {
+        None
+    }
 }
 
 /// How to run, for the devices that have a choice.
@@ -46,6 +51,20 @@ pub struct RunOptions {
     pub sanitize: bool,
     /// Seeds the order in which an emulator runs blocks and warps. 0 is ascending order.
     pub schedule: u64,
+    /// How the `cpu` backends round.
+    pub rounding: Rounding,
+    /// Whether a real GPU times the launches.
+    pub timed: bool,
+}
+
+/// Which way each floating-point operation rounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Rounding {
+    #[default]
+    Nearest,
+    Down,
+    Up,
 }
 
 /// What a device is.

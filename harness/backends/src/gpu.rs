@@ -51,6 +51,7 @@ pub(crate) trait Driver: 'static {
     type Module;
     /// Valid while its module is loaded.
     type Function;
+    type Event;
 
     /// What to do about an image that does not load.
     const LOAD_ADVICE: &str;
@@ -73,6 +74,10 @@ pub(crate) trait Driver: 'static {
     ) -> Result<(), DriverError>;
     /// Waits for every launch.
     fn synchronize(&self) -> Result<(), DriverError>;
+    /// Queues a reading of the device's clock.
+    fn mark(&self) -> Result<Self::Event, DriverError>;
+    /// The milliseconds between two marks that the device has passed.
+    fn elapsed(&self, start: &Self::Event, end: &Self::Event) -> Result<f32, DriverError>;
 }
 
 /// The first of `variables` that is set so as to hide every GPU, as `NAME=value`.
@@ -115,7 +120,12 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn load(&self, module: &Module) -> Result<Box<dyn Program>, Fault> {
         let loaded = Some(Loaded::new(&self.shared.driver, module)?);
-        Ok(Box::new(GpuProgram { loaded, module: module.clone(), shared: self.shared.clone() }))
+        Ok(Box::new(GpuProgram {
+            loaded,
+            module: module.clone(),
+            shared: self.shared.clone(),
+            seconds: None,
+        }))
     }
 }
 
@@ -182,6 +192,7 @@ struct GpuProgram<D: Driver> {
     loaded: Option<Loaded<D>>,
     module: Module,
     shared: Rc<Shared<D>>,
+    seconds: Option<f64>,
 }
 
 impl<D: Driver> Program for GpuProgram<D> {
@@ -189,20 +200,25 @@ impl<D: Driver> Program for GpuProgram<D> {
         &mut self,
         arena: &mut Arena,
         launches: &[PackedLaunch],
-        _options: &RunOptions,
+        options: &RunOptions,
     ) -> Result<Vec<Fault>, Fault> {
         let loaded = match self.loaded.take() {
             Some(loaded) => loaded,
             None => Loaded::new(&self.shared.driver, &self.module)?,
         };
-        let outcome = self.execute(&loaded, arena, launches);
+        let outcome = self.execute(&loaded, arena, launches, options.timed);
         // The drivers print a kernel's `printf` through C's buffered stdout.
         // SAFETY: a null stream stands for every open one.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         if loaded.variables.is_some() || outcome.as_ref().is_err_and(|fault| fault.fatal) {
             self.loaded = Some(loaded);
         }
-        outcome.map(|()| Vec::new())
+        self.seconds = outcome?;
+        Ok(Vec::new())
+    }
+
+    fn seconds(&self) -> Option<f64> {
+        self.seconds
     }
 }
 
@@ -212,7 +228,8 @@ impl<D: Driver> GpuProgram<D> {
         loaded: &Loaded<D>,
         arena: &mut Arena,
         launches: &[PackedLaunch],
-    ) -> Result<(), Fault> {
+        timed: bool,
+    ) -> Result<Option<f64>, Fault> {
         let driver = &self.shared.driver;
         let copy_failed = |error| fault("a copy to or from the GPU failed", &error).fatal();
         let memory = self.shared.reserve(arena.bytes().len())?;
@@ -231,6 +248,9 @@ impl<D: Driver> GpuProgram<D> {
         for (variable, bytes) in &symbols {
             driver.upload(*variable, &arena.bytes()[bytes.clone()]).map_err(copy_failed)?;
         }
+        if timed {
+            return self.time(loaded, launches, memory.address).map(Some);
+        }
         // A fault surfaces at the next wait, so wait wherever the kernel changes to know whose it is.
         for repeats in launches.chunk_by(|a, b| a.kernel == b.kernel) {
             let queued = repeats.iter().try_for_each(|it| self.launch(loaded, it, memory.address));
@@ -242,7 +262,19 @@ impl<D: Driver> GpuProgram<D> {
         for (variable, bytes) in symbols {
             driver.download(variable, &mut arena.bytes_mut()[bytes]).map_err(copy_failed)?;
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// Runs the launches back to back, and gives the seconds from the first's start to the last's end.
+    fn time(&self, loaded: &Loaded<D>, launches: &[PackedLaunch], base: u64) -> Result<f64, Fault> {
+        let driver = &self.shared.driver;
+        let failed = |error| fault("a timed run failed", &error);
+        let start = driver.mark().map_err(failed)?;
+        let queued = launches.iter().try_for_each(|it| self.launch(loaded, it, base));
+        let end = driver.mark().map_err(failed)?;
+        driver.synchronize().map_err(failed)?;
+        queued?;
+        Ok(f64::from(driver.elapsed(&start, &end).map_err(failed)?) / 1e3)
     }
 
     fn launch(&self, loaded: &Loaded<D>, launch: &PackedLaunch, base: u64) -> Result<(), Fault> {

@@ -5,6 +5,7 @@
 //!
 //! Internal to warpdiff: this API may change in any release.
 
+mod alignment;
 pub mod arena;
 pub mod cache;
 mod client;
@@ -23,10 +24,13 @@ pub mod sources;
 mod toolchain;
 mod worker;
 
+pub use alignment::{Alignment, FloatMode, math_functions};
 pub use client::{Backend, Compiler, Launcher, Prepared, Stopped};
-pub use device::{Device, DeviceInfo, Limits, PackedArg, PackedLaunch, Program, RunOptions};
+pub use device::{
+    Device, DeviceInfo, Limits, PackedArg, PackedLaunch, Program, Rounding, RunOptions,
+};
 pub use fault::{Fault, Unavailable};
 pub use name::{BackendName, Choice, Platform};
-pub use protocol::{CaseRequest, Outcome};
+pub use protocol::{CaseRequest, Outcome, Trial};
 pub use toolchain::{Class, Kernel, Module, Parameter, Symbol, Toolchain, Unit};
 pub use worker::serve;

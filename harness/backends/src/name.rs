@@ -15,6 +15,8 @@ pub enum Platform {
     Hip(Option<u32>),
     /// The host, standing in for one side.
     Cpu(Side),
+    /// `cpu:wave64` in all but its width of 32 lanes. It is for experiments, and has no name.
+    NarrowCpu,
 }
 
 impl Platform {
@@ -40,7 +42,7 @@ impl Platform {
 
     /// Whether kernels run as the worker's own code, where a wild store can outlive its test.
     pub(crate) fn runs_natively(&self) -> bool {
-        matches!(self, Self::Cpu(_))
+        matches!(self, Self::Cpu(_) | Self::NarrowCpu)
     }
 
     pub(crate) fn device(&self) -> Result<Box<dyn Device>, Unavailable> {
@@ -48,6 +50,7 @@ impl Platform {
             Self::Cuda(ordinal) => cuda::device(ordinal.unwrap_or(0)),
             Self::Hip(ordinal) => hip::device(ordinal.unwrap_or(0)),
             Self::Cpu(side) => cpu::device(*side),
+            Self::NarrowCpu => cpu::narrow_device(),
         }
     }
 
@@ -56,6 +59,7 @@ impl Platform {
             Self::Cuda(_) => cuda::toolchain(arch),
             Self::Hip(_) => hip::toolchain(arch),
             Self::Cpu(side) => cpu::toolchain(*side),
+            Self::NarrowCpu => cpu::narrow_toolchain(),
         }
     }
 }
@@ -69,6 +73,7 @@ impl fmt::Display for Platform {
             Self::Hip(Some(ordinal)) => write!(f, "hip:{ordinal}"),
             Self::Cpu(Side::Cuda) => write!(f, "cpu"),
             Self::Cpu(Side::Hip) => write!(f, "cpu:wave64"),
+            Self::NarrowCpu => write!(f, "cpu:wave64 at 32 lanes"),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! and that many bytes of MessagePack.
 
 use crate::sources::Sources;
-use crate::{DeviceInfo, Fault, Module, Platform, Unavailable};
+use crate::{DeviceInfo, Fault, Module, Platform, Rounding, Unavailable};
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde_bytes::ByteBuf;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 use warpdiff_numerics::{Digest, Tensor};
-use warpdiff_suite::{Build, Host, Recipe, Target, Test};
+use warpdiff_suite::{Build, Host, Place, Recipe, Target, Test};
 
 /// A worker's first line. Both ends must be one version.
 pub(crate) const GREETING: &str = concat!("warpdiff worker ", env!("CARGO_PKG_VERSION"), "\n");
@@ -89,12 +89,36 @@ pub struct CaseRequest {
     pub sanitize: bool,
     /// How many more times to run it, beyond once with each poison.
     pub repeat: u32,
+    /// Run it under these conditions instead, with no checks.
+    pub trial: Option<Trial>,
+}
+
+/// The conditions of an experiment on a case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Trial {
+    /// See [`crate::RunOptions::schedule`].
+    pub schedule: u64,
+    /// See [`crate::RunOptions::rounding`].
+    pub rounding: Rounding,
+    /// Whether the inputs are coarsened until their sums are exact in any order.
+    pub summable: bool,
+    /// Stop after this many launches, and give the scratch buffers too.
+    pub launches: Option<usize>,
+    /// How many times to run it against the device's clock. Such a trial gives no outputs.
+    pub timed: u32,
 }
 
 impl CaseRequest {
     /// Asks for every output, and nothing more.
     pub fn new(recipe: Recipe) -> Self {
-        Self { recipe, known: IndexMap::new(), oracle: false, sanitize: true, repeat: 0 }
+        Self {
+            recipe,
+            known: IndexMap::new(),
+            oracle: false,
+            sanitize: true,
+            repeat: 0,
+            trial: None,
+        }
     }
 }
 
@@ -114,6 +138,10 @@ pub struct Outcome {
     pub printed: String,
     /// See [`crate::Program::approximations`].
     pub approximations: Vec<String>,
+    /// In a trial: each launch's kernel, and where the spec gives it.
+    pub launches: Vec<(String, Place)>,
+    /// In a timed trial: how long each run took.
+    pub seconds: Vec<f64>,
 }
 
 impl From<Fault> for Outcome {

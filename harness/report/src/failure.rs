@@ -2,7 +2,7 @@
 
 use crate::page::{BOLD, DIM, Line, Page, widest};
 use crate::text::{Folder, Limit, log_lines};
-use crate::{BufferResult, TestResult, words};
+use crate::{BufferResult, TestResult, investigation, words};
 use warpdiff_numerics::{Comparison, Element, Histogram};
 
 /// The most groups of inexact elements that a histogram shows.
@@ -49,6 +49,7 @@ pub(crate) fn full(result: &TestResult, detail: Detail) -> Page {
         let (failed, all) = (words::grouped(result.failed_cases), words::grouped(result.cases));
         row(&mut page, "cases", &format!("{failed} of {all} failed"));
     }
+    page.append(investigation::page(result, 2));
     row(&mut page, "causes", &result.causes.join(", "));
     row(&mut page, "compiler", &result.compiler);
     row(&mut page, "renames", &result.renames.join(", "));

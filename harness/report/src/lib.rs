@@ -10,6 +10,7 @@ mod diagnosis;
 mod failure;
 mod figures;
 mod file;
+mod investigation;
 mod json;
 mod junit;
 mod listing;
@@ -25,6 +26,7 @@ mod tests;
 
 pub use diagnosis::{Diagnosis, Probe};
 pub use file::WriteError;
+pub use investigation::{Experiment, Finding, Proposal, Timing};
 pub use json::{ReadError, read_json};
 pub use listing::{ListedTest, Listing};
 pub use model::*;

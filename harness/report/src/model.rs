@@ -1,5 +1,6 @@
 //! The results of a command. Serialised, this is the JSON report.
 
+use crate::{Experiment, Finding, Proposal, Timing};
 use serde::{Deserialize, Serialize};
 use warpdiff_numerics::{Comparison, Dtype};
 use warpdiff_suite::{Kind, Params, Place};
@@ -118,6 +119,21 @@ pub struct TestResult {
     pub renames: Vec<String>,
     /// What the kernel printed, in the failing case.
     pub output: Option<String>,
+    /// What `explain` or `calibrate` tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub experiments: Vec<Experiment>,
+    /// What the experiments showed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// The tolerances that `calibrate` proposes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proposals: Vec<Proposal>,
+    /// What `bench` measured, on the case in `params`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
+    /// The input at which `sweep` found `max_ulp`, as a hex float for each argument.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
     /// Wall-clock time.
     pub seconds: f64,
 }

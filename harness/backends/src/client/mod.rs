@@ -9,7 +9,7 @@ pub use process::Launcher;
 
 use crate::protocol::{CaseRequest, Job, Outcome, Reply, Request, Stage};
 use crate::sources::Sources;
-use crate::{BackendName, Choice, DeviceInfo, Fault, Module, Platform, Unavailable};
+use crate::{Alignment, BackendName, Choice, DeviceInfo, Fault, Module, Platform, Unavailable};
 use pool::{Pool, Seat};
 use process::{Lost, Worker};
 use std::sync::Arc;
@@ -111,6 +111,11 @@ impl Backend {
         .to_string()
     }
 
+    /// Its toolchain and device.
+    pub fn platform(&self) -> &Platform {
+        &self.platform
+    }
+
     /// What a spec needs to know of it.
     pub fn target(&self) -> &Target {
         &self.target
@@ -129,11 +134,22 @@ impl Backend {
     /// Compiles a test. A spec whose only host function is an oracle needs no C++ compiler
     /// unless `oracle` is set.
     pub fn prepare(&self, test: &Test, oracle: bool) -> Result<Prepared<'_>, Stopped> {
+        self.prepare_with(test, oracle, &Alignment::default())
+    }
+
+    /// Compiles a test with changes to its arithmetic.
+    pub fn prepare_with(
+        &self,
+        test: &Test,
+        oracle: bool,
+        alignment: &Alignment,
+    ) -> Result<Prepared<'_>, Stopped> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
-        let build = test.build(&self.target)?;
-        let sources = Sources::gather(&build.source, &build.include, &build.defines)?;
+        let mut build = test.build(&self.target)?;
+        let mut sources = Sources::gather(&build.source, &build.include, &build.defines)?;
         let source_digest = sources.digest();
+        alignment.apply(self.target.side, &mut build, &mut sources);
         let module = self.compiler.compile(&build, sources)?;
         let host = test
             .host

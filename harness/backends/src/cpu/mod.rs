@@ -25,6 +25,16 @@ pub fn toolchain(side: Side) -> Result<Box<dyn Toolchain>, Unavailable> {
     Ok(Box::new(build::HostToolchain::new(Compiler::find()?, side)))
 }
 
+/// The host, standing in for a gfx942 with 32 lanes: only the width differs from `cpu:wave64`.
+pub(crate) fn narrow_device() -> Result<Box<dyn Device>, Unavailable> {
+    Ok(Box::new(run::Host::new(Side::Hip).with_lanes(32)))
+}
+
+/// The toolchain of [`narrow_device`].
+pub(crate) fn narrow_toolchain() -> Result<Box<dyn Toolchain>, Unavailable> {
+    Ok(Box::new(build::HostToolchain::new(Compiler::find()?, Side::Hip).with_lanes(32)))
+}
+
 /// As [`toolchain`], with the compiler that `command` starts, whatever the environment names.
 pub fn toolchain_with(side: Side, command: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
     let compiler = Compiler::named(command).map_err(|why| Unavailable {

@@ -4,7 +4,7 @@ use crate::gpu::{Driver, DriverError, Span};
 use crate::library::Search;
 use crate::{DeviceInfo, Limits, PackedLaunch};
 use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUfunction_attribute};
-use cudarc::driver::{CudaContext, result, sys};
+use cudarc::driver::{CudaContext, CudaEvent, result, sys};
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
 use warpdiff_suite::Side;
@@ -134,6 +134,7 @@ impl Driver for Cuda {
     type Memory = Memory;
     type Module = Module;
     type Function = sys::CUfunction;
+    type Event = CudaEvent;
 
     const LOAD_ADVICE: &str = "NVRTC's major version must not be above the CUDA version that \
         nvidia-smi shows; point CUDA_PATH at an older toolkit, or update the driver";
@@ -208,5 +209,14 @@ impl Driver for Cuda {
 
     fn synchronize(&self) -> Result<(), DriverError> {
         Ok(result::ctx::synchronize()?)
+    }
+
+    fn mark(&self) -> Result<CudaEvent, DriverError> {
+        let timing = Some(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        Ok(self.context.default_stream().record_event(timing)?)
+    }
+
+    fn elapsed(&self, start: &CudaEvent, end: &CudaEvent) -> Result<f32, DriverError> {
+        Ok(start.elapsed_ms(end)?)
     }
 }

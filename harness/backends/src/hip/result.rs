@@ -19,6 +19,9 @@ pub(super) struct RawModule(Handle);
 /// A kernel of a loaded module.
 pub(super) struct Function(Handle);
 
+/// An event, until [`Runtime::destroy`] empties it.
+pub(super) struct RawEvent(Handle);
+
 impl Runtime {
     pub fn resolve(library: &Library) -> std::result::Result<Self, String> {
         Functions::resolve(library, "hip").map(Self)
@@ -135,6 +138,31 @@ impl Runtime {
             (self.0.ModuleGetGlobal)(&mut address, &mut size, module.0, name.as_ptr())
         })?;
         Ok(Span { address: address as u64, size })
+    }
+
+    pub fn event(&self) -> Result<RawEvent> {
+        let mut event = null_mut();
+        // SAFETY: it writes one handle.
+        self.check(unsafe { (self.0.EventCreate)(&mut event) })?;
+        Ok(RawEvent(event))
+    }
+
+    pub fn destroy(&self, event: &mut RawEvent) -> Result<()> {
+        let handle = std::mem::replace(&mut event.0, null_mut());
+        // SAFETY: the handle is an event's, or null, which the runtime refuses.
+        self.check(unsafe { (self.0.EventDestroy)(handle) })
+    }
+
+    pub fn record(&self, event: &RawEvent) -> Result<()> {
+        // SAFETY: an event, and the null stream.
+        self.check(unsafe { (self.0.EventRecord)(event.0, null_mut()) })
+    }
+
+    pub fn elapsed(&self, start: &RawEvent, end: &RawEvent) -> Result<f32> {
+        let mut milliseconds = 0.0;
+        // SAFETY: two events; it writes one float.
+        self.check(unsafe { (self.0.EventElapsedTime)(&mut milliseconds, start.0, end.0) })?;
+        Ok(milliseconds)
     }
 
     /// See [`crate::gpu::Driver::launch`].

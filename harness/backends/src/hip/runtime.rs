@@ -1,6 +1,6 @@
 //! Owning types over the HIP runtime's thin calls.
 
-use super::result::{Function, RawModule, Runtime};
+use super::result::{Function, RawEvent, RawModule, Runtime};
 use super::sys::Attribute;
 use crate::gpu::{Driver, DriverError, Span};
 use crate::{DeviceInfo, Limits, PackedLaunch};
@@ -85,10 +85,22 @@ impl Drop for Module {
     }
 }
 
+pub(super) struct Event {
+    raw: RawEvent,
+    hip: Hip,
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        _ = self.hip.bound().and_then(|runtime| runtime.destroy(&mut self.raw));
+    }
+}
+
 impl Driver for Hip {
     type Memory = Memory;
     type Module = Module;
     type Function = Function;
+    type Event = Event;
 
     const LOAD_ADVICE: &str = "hiprtc and the HIP runtime must come from one ROCm, which supports \
         this GPU; set ROCM_PATH to it";
@@ -130,5 +142,14 @@ impl Driver for Hip {
 
     fn synchronize(&self) -> Result<(), DriverError> {
         self.bound()?.synchronize()
+    }
+
+    fn mark(&self) -> Result<Event, DriverError> {
+        let event = Event { raw: self.bound()?.event()?, hip: *self };
+        self.runtime.record(&event.raw).map(|()| event)
+    }
+
+    fn elapsed(&self, start: &Event, end: &Event) -> Result<f32, DriverError> {
+        self.bound()?.elapsed(&start.raw, &end.raw)
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 /// `hipError_t`.
 pub(super) type Status = c_uint;
-/// A module, function or stream, or an address on the device.
+/// A module, function, stream or event, or an address on the device.
 pub(super) type Handle = *mut c_void;
 
 function_table! {
@@ -29,6 +29,10 @@ function_table! {
         fn ModuleUnload(Handle) -> Status;
         fn ModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
         fn ModuleGetGlobal(*mut Handle, *mut usize, Handle, *const c_char) -> Status;
+        fn EventCreate(*mut Handle) -> Status;
+        fn EventDestroy(Handle) -> Status;
+        fn EventRecord(Handle, Handle) -> Status;
+        fn EventElapsedTime(*mut f32, Handle, Handle) -> Status;
         // The function, grid, block, shared bytes, stream, `kernelParams` and `extra`.
         fn ModuleLaunchKernel(
             Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint,
@@ -86,6 +90,7 @@ mod tests {
             ("hipDeviceProp_t", "Properties"),
             ("ihipModule_t", "c_void"),
             ("ihipModuleSymbol_t", "c_void"),
+            ("ihipEvent_t", "c_void"),
             ("ihipStream_t", "c_void"),
         ] {
             text = text.replace(theirs, ours);
@@ -124,6 +129,10 @@ mod tests {
             ModuleUnload = hipModuleUnload(_);
             ModuleGetFunction = hipModuleGetFunction(_, _, _);
             ModuleGetGlobal = hipModuleGetGlobal(_, _, _, _);
+            EventCreate = hipEventCreate(_);
+            EventDestroy = hipEventDestroy(_);
+            EventRecord = hipEventRecord(_, _);
+            EventElapsedTime = hipEventElapsedTime(_, _, _);
             ModuleLaunchKernel = hipModuleLaunchKernel(_, _, _, _, _, _, _, _, _, _, _);
         }
     }

@@ -8,27 +8,27 @@ use crate::protocol::{CaseRequest, Job, Outcome, Stage};
 use crate::{Device, DeviceInfo, Fault, PackedLaunch, Program, RunOptions};
 use std::sync::Arc;
 use warpdiff_numerics::{Digest, Tensor, Tolerance, compare};
-use warpdiff_suite::{Buffer, Kind, Params, Recipe, Role};
+use warpdiff_suite::{Buffer, Kind, Launch, Params, Recipe, Role};
 
 /// A job on a device.
 pub struct Loaded {
     job: Arc<Job>,
     device: DeviceInfo,
-    program: Box<dyn Program>,
+    pub(super) program: Box<dyn Program>,
     host: Option<HostLibrary>,
 }
 
 /// A tensor for some of a case's buffers, by their index.
-type Contents = Vec<Option<Tensor>>;
+pub(super) type Contents = Vec<Option<Tensor>>;
 
 /// A case that is under way.
-struct Case<'a> {
-    loaded: &'a mut Loaded,
-    enter: &'a mut dyn FnMut(Stage),
-    outcome: &'a mut Outcome,
+pub(super) struct Case<'a> {
+    pub loaded: &'a mut Loaded,
+    pub enter: &'a mut dyn FnMut(Stage),
+    pub outcome: &'a mut Outcome,
     recipe: &'a Recipe,
-    buffers: Vec<Buffer>,
-    inputs: Contents,
+    pub buffers: Vec<Buffer>,
+    pub inputs: Contents,
     scalars: Params,
 }
 
@@ -46,8 +46,12 @@ impl Loaded {
         printed: &mut Printed,
     ) -> Outcome {
         let mut outcome = Outcome::default();
-        let result = Case::new(self, enter, &mut outcome, &request.recipe)
-            .and_then(|case| case.run(request, printed));
+        let result = Case::new(self, enter, &mut outcome, &request.recipe).and_then(|case| {
+            match &request.trial {
+                Some(trial) => case.trial(trial),
+                None => case.run(request, printed),
+            }
+        });
         outcome.faults.extend(result.err());
         outcome.approximations = self.program.approximations();
         // Of a case that ran to its end, the first run's output is there already.
@@ -93,15 +97,21 @@ impl<'a> Case<'a> {
         Ok(case)
     }
 
-    fn run(mut self, request: &CaseRequest, printed: &mut Printed) -> Result<(), Fault> {
-        let mut arena = Arena::new(&self.buffers)?;
+    /// The launches as the spec gives them, and as the device takes them.
+    pub fn launches(&self, arena: &Arena) -> Result<(Vec<Launch>, Vec<PackedLaunch>), Fault> {
         let Job { test, target, module, .. } = &*self.loaded.job;
         let launches = test.launches(target, self.recipe, &self.scalars)?;
-        let launches = pack::launches(&launches, module, arena.regions(), &self.loaded.device)?;
+        let packed = pack::launches(&launches, module, arena.regions(), &self.loaded.device)?;
+        Ok((launches, packed))
+    }
+
+    fn run(mut self, request: &CaseRequest, printed: &mut Printed) -> Result<(), Fault> {
+        let mut arena = Arena::new(&self.buffers)?;
+        let (_, launches) = self.launches(&arena)?;
 
         // One sanitized run is enough. The second takes another order, as a GPU might.
-        let nan = RunOptions { poison: Poison::Nan, sanitize: request.sanitize, schedule: 0 };
-        let finite = RunOptions { poison: Poison::Finite, sanitize: false, schedule: 1 };
+        let nan = RunOptions { sanitize: request.sanitize, ..RunOptions::default() };
+        let finite = RunOptions { poison: Poison::Finite, schedule: 1, ..RunOptions::default() };
         let first = self.attempt(&mut arena, &launches, &nan)?;
         self.outcome.printed = printed.take();
         let second = self.attempt(&mut arena, &launches, &finite)?;
@@ -120,7 +130,7 @@ impl<'a> Case<'a> {
                 .zip([(Poison::Nan, &first), (Poison::Finite, &second)].into_iter().cycle())
             {
                 let schedule = if turn == 2 { 0 } else { turn };
-                let options = RunOptions { poison, sanitize: false, schedule };
+                let options = RunOptions { poison, schedule, ..RunOptions::default() };
                 let again = self.attempt(&mut arena, &launches, &options)?;
                 if let Some((name, how)) = self.difference(earlier, &again) {
                     fault = Some(self.unstable(&name, &how, false));
@@ -183,7 +193,7 @@ impl<'a> Case<'a> {
         self.normalize(outputs)
     }
 
-    fn normalize(&mut self, mut outputs: Contents) -> Result<Contents, Fault> {
+    pub fn normalize(&mut self, mut outputs: Contents) -> Result<Contents, Fault> {
         for (index, tensor) in self
             .call_host(Stage::Normalize, &outputs)?
             .map_or(Vec::new(), |returned| returned.buffers)

@@ -6,6 +6,7 @@ mod compile;
 mod host;
 mod pack;
 mod stdio;
+mod trial;
 
 use crate::cache::Cache;
 use crate::protocol::{self, GREETING, Reply, Request};

@@ -3,7 +3,7 @@
 use crate::failure::{self, Detail};
 use crate::page::{BAD, BOLD, DIM, GOOD, Line, NOTICE, Page, widest};
 use crate::text::{Folder, Limit};
-use crate::{Exit, Report, Status, TestResult, words};
+use crate::{Exit, Report, Status, TestResult, investigation, words};
 use indexmap::IndexMap;
 use warpdiff_suite::Kind;
 
@@ -34,6 +34,7 @@ impl View {
             let limit = if result.status == Status::Pass { Limit::LONG } else { Limit::SHORT };
             page.hang(margin.clone(), &self.limit(limit).cut(&self.folder.relative(message)));
         }
+        page.append(investigation::page(result, NAME_COLUMN));
         if self.verbose {
             for buffer in &result.buffers {
                 let verdict = failure::verdict(buffer);

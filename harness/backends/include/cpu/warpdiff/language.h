@@ -14,8 +14,8 @@
 #define __AMDGPU__ 1
 #define __GFX9__ 1
 #define __gfx942__ 1
-#define __AMDGCN_WAVEFRONT_SIZE 64
-#define __AMDGCN_WAVEFRONT_SIZE__ 64
+#define __AMDGCN_WAVEFRONT_SIZE WARPDIFF_LANES
+#define __AMDGCN_WAVEFRONT_SIZE__ WARPDIFF_LANES
 #define HIP_VERSION_MAJOR 6
 #define HIP_VERSION_MINOR 3
 #define HIP_VERSION_PATCH 0
@@ -35,7 +35,6 @@
 #define hipGridDim_x gridDim.x
 #define hipGridDim_y gridDim.y
 #define hipGridDim_z gridDim.z
-constexpr int warpSize = 64;
 #else
 #define __CUDACC__ 1
 #define __CUDACC_RTC__ 1
@@ -45,8 +44,8 @@ constexpr int warpSize = 64;
 #define __CUDA_ARCH_LIST__ 900
 #define CUDA_VERSION 13000
 #define CUDART_VERSION 13000
-constexpr int warpSize = 32;
 #endif
+constexpr int warpSize = WARPDIFF_LANES;
 
 #define __global__
 #define __device__

@@ -33,11 +33,16 @@ const UNIT: &str = "warpdiff-unit.cpp";
 pub(super) struct HostToolchain {
     compiler: Compiler,
     side: Side,
+    lanes: u32,
 }
 
 impl HostToolchain {
     pub fn new(compiler: Compiler, side: Side) -> Self {
-        Self { compiler, side }
+        Self { compiler, side, lanes: Target::of(side).warp_size }
+    }
+
+    pub fn with_lanes(self, lanes: u32) -> Self {
+        Self { lanes, ..self }
     }
 }
 
@@ -57,8 +62,9 @@ impl Toolchain for HostToolchain {
             rewrite::RECIPE,
         ];
         format!(
-            "cpu {:?} {} fma={} {} {}",
+            "cpu {:?} {} {} fma={} {} {}",
             self.side,
+            self.lanes,
             self.compiler.fingerprint(),
             flags::host_fuses(),
             headers::digest(),
@@ -68,11 +74,13 @@ impl Toolchain for HostToolchain {
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
         let flags = Flags::of(unit.build, self.side);
+        let mut options = flags.options(self.compiler.family());
+        options.push(format!("-DWARPDIFF_LANES={}", self.lanes));
         let job = Job {
             compiler: &self.compiler,
             side: self.side,
             unit,
-            options: flags.options(self.compiler.family()),
+            options,
             staged: unit.sources.stage(unit.scratch, |file| file.text.clone())?,
             flags,
         };

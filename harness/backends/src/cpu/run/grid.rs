@@ -4,8 +4,8 @@ use super::abi::Block;
 use super::block::{Job, Scheduler, coordinates};
 use super::fiber;
 use super::library::{Library, LoadedKernel};
-use crate::arena::Poison;
-use crate::{Fault, PackedLaunch};
+use super::rounding::Directed;
+use crate::{Fault, PackedLaunch, Rounding, RunOptions};
 use std::cell::RefCell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -50,6 +50,7 @@ pub(super) struct Grid<'a> {
     launch: &'a PackedLaunch,
     warp_size: usize,
     poison: [u8; 8],
+    rounding: Rounding,
     args: Vec<Vec<Aligned>>,
     blocks: u64,
     /// Blocks start in order, as kernels that wait for an earlier block's result assume.
@@ -66,7 +67,7 @@ impl<'a> Grid<'a> {
         launch: &'a PackedLaunch,
         base: u64,
         warp_size: u32,
-        poison: Poison,
+        options: &RunOptions,
     ) -> Self {
         let copy = |bytes: Vec<u8>| {
             let mut copy = aligned(bytes.len());
@@ -80,7 +81,8 @@ impl<'a> Grid<'a> {
             kernel: &library.kernels[launch.kernel],
             launch,
             warp_size: warp_size as usize,
-            poison: poison.word(Dtype::F32),
+            poison: options.poison.word(Dtype::F32),
+            rounding: options.rounding,
             args: launch.args.iter().map(|arg| copy(arg.relocated(base))).collect(),
             blocks: launch.grid.iter().map(|&size| u64::from(size)).product(),
             next: AtomicU64::new(0),
@@ -121,6 +123,7 @@ impl<'a> Grid<'a> {
         let end = variables().map(|variable| variable.offset + variable.size as isize).max();
         let static_shared = [start, end].map(|offset| shared.wrapping_offset(offset.unwrap_or(0)));
         let _mode = self.library.enter_float_mode();
+        let _rounding = Directed::enter(self.rounding);
         MULTIPROCESSOR.with_borrow_mut(|processor| {
             while go_on() {
                 let rank = self.next.fetch_add(1, Relaxed);

@@ -5,6 +5,7 @@ mod block;
 mod fiber;
 mod grid;
 mod library;
+mod rounding;
 mod warp;
 
 use super::target::Target;
@@ -32,6 +33,10 @@ impl Host {
             limits,
         };
         Self { info }
+    }
+
+    pub fn with_lanes(self, warp_size: u32) -> Self {
+        Self { info: DeviceInfo { warp_size, ..self.info } }
     }
 }
 
@@ -85,7 +90,7 @@ impl Program for HostProgram {
         }
         let base = arena.bytes_mut().as_mut_ptr() as u64;
         let result = launches.iter().try_for_each(|launch| {
-            let grid = Grid::new(&self.library, launch, base, self.warp_size, options.poison);
+            let grid = Grid::new(&self.library, launch, base, self.warp_size, options);
             // SAFETY: the caller has checked the arguments, and the arena is borrowed for the call.
             unsafe { grid.run() }
         });
