@@ -3,7 +3,7 @@
 use crate::data::Data;
 use crate::error::{Fault, Span};
 use crate::expr::{Expr, Scope, Value, WARP_SIZE};
-use crate::{Recipe, SpecError, Special, Target, Test};
+use crate::{Recipe, Side, SpecError, Special, Target, Test};
 use serde::{Deserialize, Serialize};
 use warpdiff_numerics::{Dtype, Outliers, Scale, Tensor, Tolerance};
 
@@ -67,6 +67,11 @@ pub(crate) struct BufferSpec {
 }
 
 impl BufferSpec {
+    /// Whether another seed gives it other values.
+    pub fn is_random(&self) -> bool {
+        self.data.as_ref().is_some_and(Data::is_random)
+    }
+
     pub fn shape(&self, scope: &Scope) -> Result<Vec<usize>, Fault> {
         let lengths = self.shape.iter().map(|length| length.count(scope, "a shape's length", 0));
         let shape = lengths.collect::<Result<Vec<u64>, _>>()?;
@@ -170,6 +175,18 @@ impl Test {
             filled.then(|| crate::data::generate(name, spec, recipe, &scope)).transpose()
         });
         inputs.collect::<Result<_, _>>().map_err(|fault| self.error(fault, &recipe.params))
+    }
+
+    /// A buffer's shape. Only that of a `scratch` buffer can differ on other targets.
+    pub(crate) fn shape(&self, spec: &BufferSpec, case: &Recipe) -> Result<Vec<usize>, SpecError> {
+        let scope = self.scope_on(&Target::cpu(Side::Cuda), case);
+        spec.shape(&scope).map_err(|fault| self.error(fault, &case.params))
+    }
+
+    /// A buffer's first contents, before `setup`.
+    pub(crate) fn input(&self, name: &str, case: &Recipe) -> Option<Tensor> {
+        let scope = self.scope_on(&Target::cpu(Side::Cuda), case);
+        crate::data::generate(name, self.buffers.get(name)?, case, &scope).ok()
     }
 
     pub(crate) fn scope_on(&self, target: &Target, recipe: &Recipe) -> Scope<'_> {

@@ -1,10 +1,11 @@
 //! Errors that point into a spec.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A fault in a spec. `Display` gives `file:line:column: cause`, the quoted line with a caret, and
 /// `help: …`.
@@ -172,14 +173,22 @@ pub(crate) fn quoted<T: fmt::Display>(words: impl IntoIterator<Item = T>) -> Str
 pub(crate) struct Source {
     pub path: PathBuf,
     pub text: Arc<str>,
+    /// Where each path in the text led. Clones share it.
+    #[serde(skip)]
+    paths: Arc<Mutex<BTreeMap<String, PathBuf>>>,
 }
 
 impl Source {
+    /// A file whose paths lead where `paths` says, and else where the file system does.
+    pub fn new(path: &Path, text: &str, paths: BTreeMap<String, PathBuf>) -> Self {
+        Self { path: path.into(), text: text.into(), paths: Arc::new(Mutex::new(paths)) }
+    }
+
     pub fn read(path: &Path) -> Result<Self, SpecError> {
         let bytes = std::fs::read(path)
             .map_err(|error| SpecError::new(format!("can't read {}: {error}", shown(path))))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let source = Self { path: path.into(), text: String::from_utf8_lossy(bytes).into() };
+        let source = Self::new(path, &String::from_utf8_lossy(bytes), BTreeMap::new());
         match std::str::from_utf8(bytes) {
             Ok(_) => Ok(source),
             Err(error) => {
@@ -192,6 +201,16 @@ impl Source {
     /// The folder that the file's paths start from.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Where a path in the text leads.
+    pub fn resolve(&self, written: &str) -> PathBuf {
+        let find = || crate::project::tidy(&self.folder().join(written));
+        self.paths().entry(written.into()).or_insert_with(find).clone()
+    }
+
+    pub fn paths(&self) -> MutexGuard<'_, BTreeMap<String, PathBuf>> {
+        self.paths.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn place(&self, span: Span) -> Place {

@@ -6,6 +6,7 @@
 //! Internal to warpdiff: this API may change in any release.
 
 mod buffer;
+mod bundle;
 mod cases;
 mod data;
 mod discover;
@@ -24,6 +25,8 @@ mod target;
 mod test;
 
 pub use buffer::{Buffer, Role};
+pub use bundle::{Bundle, Bytes};
+pub use cases::Judge;
 pub use discover::Entry;
 pub use error::{Excerpt, Place, SpecError};
 pub use expect::{Allow, Expect};

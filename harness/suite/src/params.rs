@@ -94,6 +94,23 @@ impl Domain {
         Some((above_min / u128::from(step)).min(self.last().into()) as u64)
     }
 
+    /// The index of the value that is nearest to `number`.
+    pub fn nearest(&self, number: Number) -> u64 {
+        let x = Value::from(number).float();
+        let index = match *self {
+            Self::Ints { .. } => Value::from(number).whole().and_then(|n| self.at_most(n)),
+            Self::Floats { min, max, step } => {
+                let step = step.unwrap_or(max / FLOAT_STEPS as f64 - min / FLOAT_STEPS as f64);
+                Some((x / step - min / step).round() as u64)
+            }
+            Self::Values(_) => {
+                let gap = |&index: &u64| (Value::from(self.at(index)).float() - x).abs();
+                (0..=self.last()).min_by(|a, b| gap(a).total_cmp(&gap(b)))
+            }
+        };
+        index.unwrap_or(0).min(self.last())
+    }
+
     pub fn is_float(&self) -> bool {
         match self {
             Self::Ints { .. } => false,

@@ -1,8 +1,8 @@
 //! The project: `warpdiff.toml`, and the folders that it names.
 
-use crate::SpecError;
 use crate::error::{Fault, Source, shown};
 use crate::read::{self, Defaults, Node};
+use crate::{SpecError, Test};
 use indexmap::IndexMap;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +20,8 @@ pub struct Project {
     /// The command that starts warpdiff on each remote host.
     pub hosts: IndexMap<String, Vec<String>>,
     pub(crate) defaults: Defaults,
+    /// Its `warpdiff.toml`.
+    pub(crate) source: Option<Source>,
 }
 
 impl Project {
@@ -30,8 +32,16 @@ impl Project {
             .map_err(|error| SpecError::new(format!("can't open {}: {error}", shown(folder))))?;
         let root = folder.ancestors().find(|folder| folder.join(FILE).is_file());
         let Some(root) = root else { return Ok(Self::bare(&folder)) };
-        let source = Source::read(&root.join(FILE))?;
-        Self::read(&source).map_err(|fault| source.error(fault))
+        Self::from_source(&Source::read(&root.join(FILE))?)
+    }
+
+    /// The test called `name` in the spec at `path`.
+    pub fn test_at(&self, path: &Path, name: &str) -> Result<Test, SpecError> {
+        read::named(name, &Source::read(&tidy(path))?, &self.defaults)
+    }
+
+    pub(crate) fn from_source(source: &Source) -> Result<Self, SpecError> {
+        Self::read(source).map_err(|fault| source.error(fault))
     }
 
     fn bare(root: &Path) -> Self {
@@ -41,13 +51,14 @@ impl Project {
             golden: root.join("golden"),
             hosts: IndexMap::new(),
             defaults: Defaults::default(),
+            source: None,
         }
     }
 
     fn read(source: &Source) -> Result<Self, Fault> {
         let document = Node::parse(&source.text, FILE)?;
         let top = document.table(&["kernels", "golden", "defaults", "variant", "hosts"])?;
-        let mut project = Self::bare(source.folder());
+        let mut project = Self { source: Some(source.clone()), ..Self::bare(source.folder()) };
         for (key, folder) in [("kernels", &mut project.kernels), ("golden", &mut project.golden)] {
             if let Some(node) = top.get(key) {
                 *folder = tidy(&source.folder().join(node.text()?));

@@ -89,13 +89,12 @@ impl Test {
         self.layers.push(Layer { defines, ..Layer::default() });
     }
 
-    /// Whether the spec could give this case: its parameters, and the specials that it plants.
+    /// Whether the spec could give this case: its parameters, and the values that it plants.
     pub fn admits(&self, recipe: &crate::Recipe) -> bool {
+        let scope = self.space.scope(&recipe.params, []);
         let listed = |plant: &crate::Plant| {
-            self.buffers.get(&plant.buffer).is_some_and(|buffer| match plant.value {
-                crate::Planted::Special { special, .. } => buffer.specials.contains(&special),
-                _ => true,
-            })
+            let buffer = self.buffers.get(&plant.buffer);
+            buffer.is_some_and(|buffer| crate::data::allows(buffer, plant.value, &scope))
         };
         recipe.params.len() == self.space.params.len()
             && matches!(self.space.objection(&recipe.params), Ok(None))

@@ -62,11 +62,22 @@ pub(super) fn cover(test: &Test, search: &mut Search) -> Result<Vec<Point>, Faul
     Ok(points.into_iter().collect())
 }
 
+/// The sizes of blocks and waves, with the values that give each.
+fn sizes(test: &Test, search: &Search) -> IndexSet<(u64, Fixed)> {
+    let launches = test.layers.iter().filter_map(|layer| layer.launches.as_ref()).flatten();
+    let blocks = launches.flat_map(|launch| block_sizes(launch, search));
+    blocks.chain(WAVES.map(|wave| (wave, Vec::new()))).collect()
+}
+
+/// The sizes at whose multiples a kernel is likely to change course.
+pub(super) fn units(test: &Test, search: &Search) -> Vec<u64> {
+    let sizes = sizes(test, search).into_iter().map(|(size, _)| size).chain([128, 256]);
+    sizes.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
 /// Every edge but the ends. Those that fix the most come first, since they are the hardest to place.
 fn inner_edges(test: &Test, search: &Search) -> Vec<Edge> {
-    let launches = test.layers.iter().filter_map(|layer| layer.launches.as_ref()).flatten();
-    let mut sizes: IndexSet<_> = launches.flat_map(|launch| block_sizes(launch, search)).collect();
-    sizes.extend(WAVES.map(|wave| (wave, Vec::new())));
+    let sizes = sizes(test, search);
     let mut edges = IndexSet::new();
     for (param, domain) in search.space.params.values().enumerate() {
         for (size, with) in &sizes {
@@ -86,7 +97,7 @@ fn inner_edges(test: &Test, search: &Search) -> Vec<Edge> {
 }
 
 /// The stretches of a range that lie below `size`, at it and above it, each from its nearest index.
-fn around(domain: &Domain, size: u64) -> Vec<(u64, u64)> {
+pub(super) fn around(domain: &Domain, size: u64) -> Vec<(u64, u64)> {
     let size = i128::from(size);
     let Some(at) = domain.at_most(size) else { return Vec::new() };
     let is_in = Value::from(domain.at(at)) == Value::Int(size);

@@ -1,8 +1,12 @@
 //! The cases that a golden holds.
 
 mod edges;
+mod fresh;
 mod search;
+mod shrink;
 mod specials;
+
+pub use shrink::Judge;
 
 use crate::data::stream::keyed;
 use crate::error::Fault;
@@ -47,7 +51,7 @@ impl Test {
     fn choose(&self) -> Result<Vec<(Origin, Params)>, Fault> {
         let mut pinned = Vec::new();
         for pin in &self.space.pins {
-            let params = complete(pin, &self.space);
+            let params = complete(pin, &self.space, SEED);
             if !pinned.contains(&params) {
                 pinned.push(params);
             }
@@ -78,8 +82,7 @@ impl Test {
         let mut cases = [label(Origin::Edge, &edges), label(Origin::Drawn, &drawn)].concat();
         // A small space is used again with other data, if the data is random. Its large end
         // goes first.
-        let is_random =
-            self.buffers.values().any(|b| b.data.as_ref().is_some_and(|d| d.is_random()));
+        let is_random = self.buffers.values().any(|buffer| buffer.is_random());
         let lacking = if is_random { wanted - drawn.len() } else { 0 };
         let again = cases.iter().cycle().skip(1).take(lacking);
         let again: Vec<_> = again.map(|(_, params)| (Origin::Drawn, params.clone())).collect();
@@ -104,12 +107,12 @@ fn least(search: &mut Search) -> Result<Point, Fault> {
 }
 
 /// Draws what a `[[case]]` leaves out: inside `where` if that can be, and else as near as it comes.
-fn complete(pin: &Params, space: &Space) -> Params {
+fn complete(pin: &Params, space: &Space, seed: u64) -> Params {
     let mut space = space.clone();
     for (name, value) in pin {
         space.params.insert(name.clone(), Domain::Values(vec![*value]));
     }
-    let seed = keyed(SEED, &describe_params(pin));
+    let seed = keyed(seed, &describe_params(pin));
     let mut search = Search::new(&space, seed);
     let everywhere = search.everywhere();
     // `where` may not even have a value out here, which is no fault of the case.

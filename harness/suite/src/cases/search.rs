@@ -54,7 +54,7 @@ impl<'a> Search<'a> {
         for attempt in 0..tries {
             let point: Point = region.iter().map(|range| self.pick(range.clone())).collect();
             let found = match attempt < DRAWS {
-                true => (self.shortfall(&point)? == 0.0).then_some(point),
+                true => self.holds(&point)?.then_some(point),
                 false => self.repair(point, region)?,
             };
             if found.is_some() {
@@ -62,6 +62,11 @@ impl<'a> Search<'a> {
             }
         }
         self.repair(region.iter().map(|range| *range.start()).collect(), region)
+    }
+
+    /// Whether the point is inside `where`.
+    pub fn holds(&self, point: &[u64]) -> Result<bool, Fault> {
+        Ok(self.shortfall(point)? == 0.0)
     }
 
     /// A point inside `where` that is near this one.

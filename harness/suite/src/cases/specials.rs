@@ -1,7 +1,7 @@
 //! Planting a spec's `specials` in a recorded set.
 
 use crate::data::stream::{keyed, word};
-use crate::{Origin, Plant, Planted, Recipe, Side, SpecError, Target, Test};
+use crate::{Origin, Plant, Planted, Recipe, SpecError, Test};
 
 /// A buffer this large gets a second copy in its last element, which a kernel's tail code handles.
 const ROOMY: usize = 64;
@@ -13,11 +13,7 @@ pub(super) fn plant(test: &Test, cases: &mut Vec<(Origin, Recipe)>) -> Result<()
     // The last drawn case stays plain.
     let mut order: Vec<usize> = (0..open.saturating_sub(1)).rev().collect();
     for (name, buffer) in test.buffers.iter().filter(|(_, buffer)| !buffer.specials.is_empty()) {
-        let shape = |recipe: &Recipe| {
-            let scope = test.scope_on(&Target::cpu(Side::Cuda), recipe);
-            buffer.shape(&scope).map_err(|fault| test.error(fault, &recipe.params))
-        };
-        let shapes = cases.iter().map(|(_, recipe)| shape(recipe));
+        let shapes = cases.iter().map(|(_, recipe)| test.shape(buffer, recipe));
         let mut shapes = shapes.collect::<Result<Vec<_>, _>>()?;
         let sizes: Vec<usize> = shapes.iter().map(|shape| shape.iter().product()).collect();
         let Some(largest) = (0..cases.len())
@@ -55,7 +51,13 @@ pub(super) fn plant(test: &Test, cases: &mut Vec<(Origin, Recipe)>) -> Result<()
     Ok(())
 }
 
-fn put(recipe: &mut Recipe, buffer: &str, shape: &[usize], value: Planted, also_last: bool) {
+pub(super) fn put(
+    recipe: &mut Recipe,
+    buffer: &str,
+    shape: &[usize],
+    value: Planted,
+    also_last: bool,
+) {
     let size: usize = shape.iter().product();
     let drawn = word(keyed(!recipe.seed, buffer), recipe.planted.len() as u64) % size as u64;
     let last = (also_last && size >= ROOMY).then_some(size - 1);
@@ -68,7 +70,7 @@ fn put(recipe: &mut Recipe, buffer: &str, shape: &[usize], value: Planted, also_
     }
 }
 
-fn coordinates(mut index: usize, shape: &[usize]) -> Vec<usize> {
+pub(super) fn coordinates(mut index: usize, shape: &[usize]) -> Vec<usize> {
     let mut at = vec![0; shape.len()];
     for (at, length) in at.iter_mut().zip(shape).rev() {
         (*at, index) = (index % length, index / length);

@@ -9,10 +9,10 @@ mod math;
 mod sampler;
 pub(crate) mod stream;
 
-use crate::Recipe;
 use crate::buffer::BufferSpec;
 use crate::error::{Fault, Span, shown};
-use crate::expr::{Expr, Scope};
+use crate::expr::{Expr, Scope, Value};
+use crate::{Planted, Recipe};
 use rayon::prelude::*;
 pub(crate) use sampler::Sampler;
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,18 @@ pub(crate) fn generate(
         edits::plant(plant, &mut tensor);
     }
     Ok(tensor)
+}
+
+/// Whether a buffer's `data` could give this value.
+pub(crate) fn allows(spec: &BufferSpec, value: Planted, scope: &Scope) -> bool {
+    let value = match value {
+        Planted::Special { special, .. } => return spec.specials.contains(&special),
+        Planted::Int(n) => Value::Int(n),
+        Planted::Float(x) => Value::Float(x),
+    };
+    let data = spec.data.as_ref().filter(|data| data.is_random());
+    let sampler = data.and_then(|data| Sampler::new(data, spec.dtype, scope).ok()?);
+    sampler.is_some_and(|sampler| sampler.can_give(value))
 }
 
 fn zeros(spec: &BufferSpec, shape: Vec<usize>) -> Result<Tensor, Fault> {

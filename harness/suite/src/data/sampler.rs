@@ -82,6 +82,12 @@ impl Sampler {
         inward(ends.map(Value::Float), self.dtype)
     }
 
+    /// Whether the value is one of those that can come out, give or take rounding.
+    pub fn can_give(&self, value: Value) -> bool {
+        let [low, high] = self.bounds.map(Value::float);
+        (low..=high).contains(&value.float()) && (value.whole().is_some() || !self.is_whole())
+    }
+
     /// Whether only whole numbers come out, even in a floating-point dtype.
     pub fn is_whole(&self) -> bool {
         matches!(self.law, Law::Whole { .. })

@@ -91,7 +91,8 @@ impl Draft {
                 Output { dtype: *dtype, shape: shape.clone(), digest: Digest::of(bytes) },
             )
         });
-        let case = Case { origin, recipe, inputs, outputs: outputs.collect(), file };
+        let case =
+            Case { origin, recipe, inputs, outputs: outputs.collect(), file, recorded: None };
         case.check_form(&self.folder.join(INDEX))?;
         // A file that an earlier case relies on is not written again: that could fail halfway.
         if self.cases.iter().all(|earlier| earlier.file != case.file) {
@@ -99,6 +100,13 @@ impl Draft {
         }
         self.cases.push(case);
         Ok(())
+    }
+
+    /// Says where the last case came from, if not where the golden as a whole did.
+    pub fn credit(&mut self, recorded: Option<Provenance>) {
+        if let Some(case) = self.cases.last_mut() {
+            case.recorded = recorded;
+        }
     }
 
     /// The cases so far.

@@ -56,6 +56,9 @@ pub struct Case {
     pub outputs: IndexMap<String, Output>,
     /// The name of the file with the outputs, which is beside the index.
     pub file: String,
+    /// Where its outputs came from, if it was added later from somewhere else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<Provenance>,
 }
 
 /// One recorded buffer.

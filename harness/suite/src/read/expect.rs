@@ -5,7 +5,6 @@ use super::node::Node;
 use crate::error::{Fault, Source};
 use crate::expect::{BackendPattern, Site};
 use crate::expr::is_identifier;
-use crate::project::tidy;
 use crate::target::Layer;
 use crate::{Allow, Expect, Kind, Side};
 
@@ -113,7 +112,7 @@ fn site(node: &Node, buffers: &Buffers, source: &Source) -> Result<Site, Fault> 
     match text.rsplit_once(':').map(|(file, line)| (file, line.parse())) {
         Some((file, Ok(line @ 1..))) if !file.is_empty() => {
             // A file that is not beside the spec is a header from some `include` folder.
-            let beside = Some(tidy(&source.folder().join(file))).filter(|path| path.exists());
+            let beside = Some(source.resolve(file)).filter(|path| path.exists());
             let is_bare = !file.contains('/');
             Ok(Site::Line { file: beside.filter(|_| !is_bare).unwrap_or(file.into()), line })
         }

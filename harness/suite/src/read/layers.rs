@@ -6,7 +6,6 @@ use super::{Declared, buffers, dtype, file, launch};
 use crate::Side;
 use crate::error::{Fault, Source, shown};
 use crate::expr::split_identifier;
-use crate::project::tidy;
 use crate::target::{Layer, Selector};
 
 /// Reads the tables of one file.
@@ -102,9 +101,9 @@ impl Layers<'_> {
 
     /// An absolute folder, or one for a single side, need not be on every machine.
     fn include(&self, node: &Node, everywhere: bool) -> Result<std::path::PathBuf, Fault> {
-        let written = std::path::Path::new(node.text()?);
-        let folder = tidy(&self.source.folder().join(written));
-        if everywhere && written.is_relative() && !folder.is_dir() {
+        let written = node.text()?;
+        let folder = self.source.resolve(written);
+        if everywhere && std::path::Path::new(written).is_relative() && !folder.is_dir() {
             let fault = node.fault(format!("there is no folder {}", shown(&folder)));
             return Err(fault.help("paths start from the folder of this file"));
         }
@@ -126,7 +125,7 @@ impl Layers<'_> {
                 attached => Ok(attached.into()),
             };
             if let Some(rest) = flag.strip_prefix("-I").or(flag.strip_prefix("--include-path")) {
-                layer.include.push(tidy(&self.source.folder().join(operand(rest)?)));
+                layer.include.push(self.source.resolve(&operand(rest)?));
             } else if let Some(rest) = flag.strip_prefix("-D") {
                 layer.flags.push(format!("-D{}", operand(rest)?));
             } else {

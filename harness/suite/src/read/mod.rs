@@ -14,7 +14,6 @@ mod space;
 pub(crate) use node::Node;
 
 use crate::error::{Fault, Source, Span, nearest, shown};
-use crate::project::tidy;
 use crate::target::{Layer, Selector};
 use crate::{Entry, Params, Recipe, Side, SpecError, Target, Test};
 use layers::Layers;
@@ -85,8 +84,28 @@ pub(crate) fn defaults(top: Table, source: &Source) -> Result<Defaults, Fault> {
 
 /// The tests of the spec at `path`: one called `name`, or one for each combination of its matrix.
 pub(crate) fn spec(name: &str, path: &Path, defaults: &Defaults) -> Vec<Entry> {
+    entries(name, path, Source::read(path), defaults)
+}
+
+/// The test of a spec that has this name, which includes its values from the matrix.
+pub(crate) fn named(name: &str, source: &Source, defaults: &Defaults) -> Result<Test, SpecError> {
+    const STEM: &str = "_";
+    let entries = entries(STEM, &source.path, Ok(source.clone()), defaults).into_iter();
+    let fitting = entries.filter(|entry| name.ends_with(&entry.name[STEM.len()..]));
+    let entry = fitting.max_by_key(|entry| entry.name.len()).ok_or_else(|| {
+        SpecError::new(format!("the matrix of {} has no test `{name}`", shown(&source.path)))
+    })?;
+    Ok(Test { name: name.into(), ..entry.test? })
+}
+
+fn entries(
+    name: &str,
+    path: &Path,
+    source: Result<Source, SpecError>,
+    defaults: &Defaults,
+) -> Vec<Entry> {
     let entry = |name: String, test| Entry { name, path: path.into(), test };
-    let entries = Source::read(path).and_then(|source| {
+    let entries = source.and_then(|source| {
         let document = Node::parse(&source.text, &name_of(path)).map_err(|f| source.error(f))?;
         let combinations = matrix::combinations(&document).map_err(|f| source.error(f))?;
         let entries = combinations.iter().map(|combination| {
@@ -210,7 +229,7 @@ fn name_of(path: &Path) -> String {
 
 /// The file that `node` names, which must be there.
 fn file(node: &Node, source: &Source) -> Result<PathBuf, Fault> {
-    let path = tidy(&source.folder().join(node.text()?));
+    let path = source.resolve(node.text()?);
     if path.is_file() {
         return Ok(path);
     }
