@@ -1,5 +1,6 @@
 //! Digests this crate's own sources for the compile cache's keys, so that no build of warpdiff
-//! takes a module that was made by different code.
+//! takes a module that was made by different code. With the other crates that a worker runs,
+//! they also make the build's name, which both ends of a connection must share.
 
 use std::path::Path;
 use std::{fs, io};
@@ -25,5 +26,10 @@ fn main() -> io::Result<()> {
         hash_tree(Path::new(folder), &mut hasher)?;
     }
     println!("cargo::rustc-env=WARPDIFF_BACKENDS_DIGEST={}", hasher.finalize());
+    for folder in ["../numerics/src", "../suite/src"] {
+        println!("cargo::rerun-if-changed={folder}");
+        hash_tree(Path::new(folder), &mut hasher)?;
+    }
+    println!("cargo::rustc-env=WARPDIFF_BUILD={}", &hasher.finalize().to_hex()[..12]);
     Ok(())
 }

@@ -25,7 +25,7 @@ mod toolchain;
 mod worker;
 
 pub use alignment::{Alignment, FloatMode, math_functions};
-pub use client::{Backend, Compiler, Launcher, Prepared, Stopped};
+pub use client::{Backend, Compiler, Launcher, Prepared, Stopped, relay};
 pub use device::{
     Device, DeviceInfo, Limits, PackedArg, PackedLaunch, Program, Rounding, RunOptions,
 };

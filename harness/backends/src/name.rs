@@ -45,6 +45,15 @@ impl Platform {
         matches!(self, Self::Cpu(_) | Self::NarrowCpu)
     }
 
+    /// Each GPU of this one's vendor, once one of them is open. An emulator is its only one.
+    pub(crate) fn siblings(&self) -> Vec<Self> {
+        match self {
+            Self::Cuda(_) => (0..cuda::count()).map(|at| Self::Cuda(Some(at))).collect(),
+            Self::Hip(_) => (0..hip::count()).map(|at| Self::Hip(Some(at))).collect(),
+            _ => vec![self.clone()],
+        }
+    }
+
     pub(crate) fn device(&self) -> Result<Box<dyn Device>, Unavailable> {
         match self {
             Self::Cuda(ordinal) => cuda::device(ordinal.unwrap_or(0)),
@@ -97,17 +106,35 @@ pub struct BackendName {
     pub choice: Choice,
     /// The `[variant.NAME]` to apply.
     pub variant: Option<String>,
+    /// Whether all of the vendor's GPUs share the work: `cuda:all`.
+    pub all: bool,
+    /// Which of the project's `[hosts]` it is on.
+    pub host: Option<String>,
+}
+
+/// Takes the part that starts with `mark` out of a name. It may come before or after the other.
+fn take_suffix(
+    text: &str,
+    mark: char,
+    what: &str,
+    example: &str,
+) -> Result<(String, Option<String>), String> {
+    let Some((base, rest)) = text.split_once(mark) else { return Ok((text.to_owned(), None)) };
+    let (suffix, other) = rest.split_at(rest.find(['+', '@']).unwrap_or(rest.len()));
+    if suffix.is_empty() {
+        return Err(format!("a {what}'s name must follow the {mark}, as in {base}{mark}{example}"));
+    }
+    Ok((format!("{base}{other}"), Some(suffix.to_owned())))
 }
 
 impl FromStr for BackendName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (base, variant) =
-            text.split_once('+').map_or((text, None), |(base, variant)| (base, Some(variant)));
-        if variant == Some("") {
-            return Err(format!("a variant's name must follow the +, as in {base}+fast"));
-        }
+        let (text, host) = take_suffix(text, '@', "host", "amd-box")?;
+        let (text, variant) = take_suffix(&text, '+', "variant", "fast")?;
+        let family = text.strip_suffix(":all").filter(|name| ["gpu", "cuda", "hip"].contains(name));
+        let (base, all) = (family.unwrap_or(&text), family.is_some());
         let ordinal = |text: &str| {
             text.parse()
                 .map(Some)
@@ -120,9 +147,9 @@ impl FromStr for BackendName {
             ("hip", number) => Choice::Platform(Platform::Hip(number.map_or(Ok(None), ordinal)?)),
             ("cpu", None | Some("wave32")) => Choice::Platform(Platform::Cpu(Side::Cuda)),
             ("cpu", Some("wave64")) => Choice::Platform(Platform::Cpu(Side::Hip)),
-            _ => return Err("the backends are auto, gpu, cuda[:N], hip[:N], cpu and cpu:wave64, each with an optional +VARIANT".into()),
+            _ => return Err("the backends are auto, gpu, cuda[:N], hip[:N], cpu and cpu:wave64, each with an optional +VARIANT and @HOST".into()),
         };
-        Ok(Self { choice, variant: variant.map(str::to_owned) })
+        Ok(Self { choice, variant, all, host })
     }
 }
 
@@ -133,7 +160,11 @@ impl fmt::Display for BackendName {
             Choice::Gpu => write!(f, "gpu")?,
             Choice::Platform(platform) => write!(f, "{platform}")?,
         }
-        self.variant.iter().try_for_each(|variant| write!(f, "+{variant}"))
+        if self.all {
+            write!(f, ":all")?;
+        }
+        self.variant.iter().try_for_each(|variant| write!(f, "+{variant}"))?;
+        self.host.iter().try_for_each(|host| write!(f, "@{host}"))
     }
 }
 
@@ -149,12 +180,22 @@ mod tests {
     }
 
     #[test]
+    fn a_host_may_come_before_the_variant_and_prints_after_it() {
+        for name in ["hip:all+fast@amd-box", "hip:all@amd-box+fast"] {
+            assert_eq!(name.parse::<BackendName>().unwrap().to_string(), "hip:all+fast@amd-box");
+        }
+    }
+
+    #[test]
     fn wrong_names_say_what_would_be_right() {
         for (name, advice) in [
             ("rocm", "hip[:N]"),
             ("cuda:x", "cuda:1"),
             ("cpu:wave16", "cpu:wave64"),
             ("cuda+", "cuda+fast"),
+            ("hip@", "hip@amd-box"),
+            ("hip@a@b", "@HOST"),
+            ("cpu:all", "cpu:wave64"),
             ("", "auto"),
         ] {
             assert!(name.parse::<BackendName>().unwrap_err().contains(advice), "{name}");

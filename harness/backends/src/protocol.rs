@@ -27,6 +27,8 @@ pub(crate) enum Request {
     CompileHost { host: Host, sources: Sources },
     /// Answered by [`Reply::Device`].
     OpenDevice(Platform),
+    /// Answered by [`Reply::Siblings`].
+    ListSiblings(Platform),
     /// Answered by [`Reply::Loaded`].
     Load(Arc<Job>),
     /// Runs the loaded job. Answered by a [`Reply::Case`] for each case, up to a fatal fault.
@@ -39,6 +41,7 @@ pub(crate) enum Reply {
     Module(Result<Module, Fault>),
     HostLibrary(Result<ByteBuf, Fault>),
     Device(Result<DeviceInfo, Unavailable>),
+    Siblings(Vec<Platform>),
     Loaded(Result<(), Fault>),
     /// Sent before each call of the user's code: it starts the clock, and says who died.
     Entering(Stage),

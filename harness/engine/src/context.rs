@@ -49,7 +49,8 @@ impl Context {
                 .as_ref()
                 .map_or_else(|| project.golden.clone(), |golden| folder.join(golden)),
         };
-        Ok(Self { options, project, store, launcher: Arc::new(launcher) })
+        let launcher = Arc::new(launcher.with_hosts(&project));
+        Ok(Self { options, project, store, launcher })
     }
 
     /// The tests that the options select, with `-D` applied.

@@ -18,7 +18,10 @@ pub fn doctor(context: &Context, required: &[BackendName]) -> (Diagnosis, Exit) 
     let launcher = &context.launcher;
     let every = [Side::Cuda, Side::Hip].into_iter().flat_map(Platform::candidates);
     let every: Vec<_> = every
-        .map(|platform| BackendName { choice: Choice::Platform(platform), variant: None })
+        .map(|platform| BackendName {
+            choice: Choice::Platform(platform),
+            ..BackendName::default()
+        })
         .collect();
     let (backends, problems) =
         resolve::backends(launcher, if required.is_empty() { &every } else { required });
@@ -58,7 +61,11 @@ pub fn doctor(context: &Context, required: &[BackendName]) -> (Diagnosis, Exit) 
         ("cache", cache),
         ("warpdiff", env!("CARGO_PKG_VERSION").into()),
     ];
-    let facts = facts.map(|(name, value)| (name.to_owned(), value)).into();
+    let hosts = Vec::from_iter(launcher.hosts()).join(", ");
+    let facts = (facts.into_iter().chain((!hosts.is_empty()).then_some(("hosts", hosts))))
+        .chain(launcher.warnings().into_iter().map(|warning| ("warning", warning)))
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
     (
         Diagnosis { backends, toolchains: TOOLCHAINS.par_iter().map(toolchain).collect(), facts },
         exit,
@@ -70,7 +77,10 @@ fn available(backend: &Backend) -> Probe {
     let driver = if device.emulated { "emulated" } else { &device.driver };
     let detail = format!(
         "{} ({driver}), {}\n{}, {} lanes, {} KiB of shared memory a block",
-        device.name,
+        match backend.devices() {
+            1 => device.name.clone(),
+            count => format!("{count} x {}", device.name),
+        },
         backend.compiler().name(),
         device.arch,
         device.warp_size,

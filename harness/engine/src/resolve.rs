@@ -10,31 +10,52 @@ use warpdiff_suite::Side;
 pub fn backends(launcher: &Arc<Launcher>, names: &[BackendName]) -> (Vec<Backend>, Vec<Problem>) {
     let auto = [BackendName::default()];
     let names = if names.is_empty() { &auto } else { names };
-    let wanted: Vec<_> = names
-        .iter()
-        .flat_map(|name| {
-            preferences(&name.choice).into_iter().map(move |platforms| (name, platforms))
-        })
-        .collect();
-    let opened: Vec<_> = wanted
-        .par_iter()
-        .map(|(name, platforms)| first_available(launcher, platforms, name.variant.as_deref()))
-        .collect();
+    let opened: Vec<_> = names.par_iter().flat_map(|name| open(launcher, name)).collect();
 
     let (mut backends, mut problems) = (Vec::<Backend>::new(), Vec::new());
-    for ((name, _), opened) in wanted.iter().zip(opened) {
+    for opened in opened {
         match opened {
-            Ok(backend) if backends.iter().any(|known| known.target() == backend.target()) => {}
+            Ok(backend) if backends.iter().any(|known| known.is(&backend)) => {}
             Ok(backend) => backends.push(backend),
             Err(_) if launcher.interrupted() => {}
-            Err(message) => problems.push(Problem {
-                kind: ProblemKind::Unavailable,
-                backend: Some(name.to_string()),
-                message,
-            }),
+            Err(problem) => problems.push(problem),
         }
     }
     (backends, problems)
+}
+
+/// Each backend that a name stands for.
+fn open(launcher: &Arc<Launcher>, name: &BackendName) -> Vec<Result<Backend, Problem>> {
+    let problem = |kind, message| Problem { kind, backend: Some(name.to_string()), message };
+    let unavailable = |message| problem(ProblemKind::Unavailable, message);
+    let launcher = match &name.host {
+        None => launcher.clone(),
+        Some(host) => match launcher.on(host) {
+            Some(launcher) => launcher,
+            None => return vec![Err(problem(ProblemKind::Usage, unknown_host(launcher, host)))],
+        },
+    };
+    if let Err(why) = launcher.connect() {
+        return vec![Err(unavailable(why))];
+    }
+    let open = |platforms: Vec<Platform>| {
+        let backend = first_available(&launcher, &platforms, name.variant.as_deref())?;
+        if name.all { backend.on_every_gpu().map_err(|why| why.message) } else { Ok(backend) }
+    };
+    preferences(&name.choice)
+        .into_par_iter()
+        .map(open)
+        .map(|got| got.map_err(unavailable))
+        .collect()
+}
+
+fn unknown_host(launcher: &Launcher, host: &str) -> String {
+    let known = Vec::from_iter(launcher.hosts()).join(", ");
+    let or_known = if known.is_empty() { known } else { format!(", or use one of: {known}") };
+    format!(
+        "warpdiff.toml has no host `{host}`\nhelp: under [hosts], add \
+         `{host} = [\"ssh\", \"{host}\", \"warpdiff\"]`{or_known}"
+    )
 }
 
 /// For each backend that a choice stands for, the platforms that would do, the best first.

@@ -38,6 +38,7 @@ pub fn each_test(
         one_test(context, command, entry, backend, work).inspect(|result| progress.finished(result))
     });
     report.results = results.into_iter().flatten().collect();
+    report.warnings.extend(context.launcher.warnings());
 
     let problem = |kind, message| Problem { kind, backend: None, message };
     if context.launcher.interrupted() {

@@ -65,7 +65,7 @@ impl Judgement {
 
 /// Whether a kind means that the test could not be carried out, rather than that the kernel failed it.
 pub fn is_error(kind: Kind) -> bool {
-    matches!(kind, Kind::Spec | Kind::Golden | Kind::Unsupported)
+    matches!(kind, Kind::Spec | Kind::Golden | Kind::Unsupported | Kind::Unavailable)
 }
 
 /// A result in the making.

@@ -158,6 +158,7 @@ impl Report {
         let results = self.results.iter().map(|result| match result.verdict() {
             Status::Pass | Status::Skip | Status::ExpectedFailure => Exit::Passed,
             Status::Fail => Exit::Failed,
+            Status::Error if result.kind == Some(Kind::Unavailable) => Exit::Unavailable,
             Status::Error => Exit::Error,
         });
         let problems = self.problems.iter().map(|problem| match problem.kind {

@@ -60,6 +60,8 @@ pub(crate) struct BufferSpec {
     pub dtype: Dtype,
     pub shape: Vec<Expr>,
     pub data: Option<Data>,
+    /// The bytes of the `data`'s file, for a machine that does not have it.
+    pub carried: Option<crate::Bytes>,
     pub specials: Vec<Special>,
     pub tolerance: ToleranceSpec,
     pub symbol: Option<String>,
@@ -187,6 +189,17 @@ impl Test {
     pub(crate) fn input(&self, name: &str, case: &Recipe) -> Option<Tensor> {
         let scope = self.scope_on(&Target::cpu(Side::Cuda), case);
         crate::data::generate(name, self.buffers.get(name)?, case, &scope).ok()
+    }
+
+    /// Takes its buffers' files into itself, so that it gives its inputs on any machine.
+    pub fn carry_files(&mut self) -> Result<(), SpecError> {
+        for spec in self.buffers.values_mut() {
+            if let Some(Data::File(path, span)) = &spec.data {
+                let bytes = crate::data::read(path, *span).map_err(|f| self.source.error(f))?;
+                spec.carried = Some(crate::Bytes(bytes));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn scope_on(&self, target: &Target, recipe: &Recipe) -> Scope<'_> {

@@ -21,10 +21,12 @@ pub enum Kind {
     Spec,
     Golden,
     Unsupported,
+    /// The backend went away, as when the connection to its host drops.
+    Unavailable,
 }
 
 impl Kind {
-    /// Every kind.
+    /// Every kind that a spec may name.
     pub const ALL: [Self; 14] = [
         Self::Mismatch,
         Self::Unwritten,
@@ -59,6 +61,7 @@ impl Kind {
             "spec",
             "golden",
             "unsupported",
+            "unavailable",
         ][self as usize]
     }
 }

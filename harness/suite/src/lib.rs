@@ -34,7 +34,7 @@ pub use host::{Host, HostCall, HostParameter};
 pub use kind::Kind;
 pub use launch::{Arg, Launch};
 pub use params::{Number, Params, describe_params};
-pub use project::Project;
+pub use project::{Project, RemoteHost};
 pub use recipe::{Change, Edit, Origin, Plant, Planted, Recipe, Special};
 pub use target::{Build, Side, Target};
 pub use test::Test;

@@ -17,11 +17,42 @@ pub struct Project {
     pub kernels: PathBuf,
     /// Where the goldens are.
     pub golden: PathBuf,
-    /// The command that starts warpdiff on each remote host.
-    pub hosts: IndexMap<String, Vec<String>>,
+    /// The hosts that a backend's name can end in.
+    pub hosts: IndexMap<String, RemoteHost>,
     pub(crate) defaults: Defaults,
     /// Its `warpdiff.toml`.
     pub(crate) source: Option<Source>,
+}
+
+/// One of `[hosts]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RemoteHost {
+    /// The words that start warpdiff there. There is at least one.
+    pub command: Vec<String>,
+    /// Whether what passes for a GPU there is an emulator.
+    pub emulated: bool,
+}
+
+impl RemoteHost {
+    /// A command, or a table with one.
+    fn read(node: &Node) -> Result<Self, Fault> {
+        let allowed = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+        if node.key.is_empty() || !node.key.chars().all(allowed) {
+            let fault = node.key_span.fault(format!("`{}` can't be a host's name", node.key));
+            return Err(fault.help("use letters, digits, `-`, `_` and `.`"));
+        }
+        let example = format!(r#"["ssh", "{}", "warpdiff"]"#, node.key);
+        let (command, emulated) = if node.entries().is_ok() {
+            let table = node.table(&["command", "emulated"])?;
+            (table.need("command", &example)?, table.read("emulated", Node::bool)?)
+        } else {
+            (node, None)
+        };
+        let help = format!("write `{} = {example}`", command.key);
+        let words = command.filled_list().map_err(|fault| fault.help(help))?;
+        let words = words.iter().map(|word| word.string().map(String::from));
+        Ok(Self { command: words.collect::<Result<_, _>>()?, emulated: emulated.unwrap_or(false) })
+    }
 }
 
 impl Project {
@@ -65,10 +96,7 @@ impl Project {
             }
         }
         for host in top.entries_of("hosts")? {
-            let help = format!(r#"write `{0} = ["ssh", "{0}", "warpdiff"]`"#, host.key);
-            let words = host.filled_list().map_err(|fault| fault.help(help))?;
-            let words = words.iter().map(|word| word.string().map(String::from));
-            project.hosts.insert(host.key.clone(), words.collect::<Result<_, _>>()?);
+            project.hosts.insert(host.key.clone(), RemoteHost::read(host)?);
         }
         project.defaults = read::defaults(top, source)?;
         Ok(project)

@@ -58,6 +58,9 @@ pub enum Command {
     /// Serve another warpdiff over stdin and stdout
     #[command(hide = true)]
     Worker,
+    /// Run workers for a warpdiff on another machine, over stdin and stdout
+    #[command(hide = true)]
+    Relay,
 }
 
 /// Which tests to take.
@@ -84,7 +87,7 @@ pub struct Tests {
 /// The flags of commands that run tests.
 #[derive(Args)]
 pub struct Testing {
-    /// auto, gpu, cuda[:N], hip[:N], cpu or cpu:wave64, with an optional +VARIANT [repeatable]
+    /// auto, gpu, cuda[:N], hip[:N], cpu or cpu:wave64, with an optional +VARIANT and @HOST [repeatable]
     #[arg(short, long = "backend", value_name = "BACKEND", value_delimiter = ',')]
     pub backends: Vec<BackendName>,
     /// Define a macro in every build [repeatable]

@@ -1,8 +1,8 @@
 //! A toolchain, run in workers that never open a device, so that compiling takes every core.
 
 use super::pool::{Pool, Seat};
-use super::process::{Launcher, Lost, Worker};
-use super::{OPENING, PATIENCE, Stopped};
+use super::worker::{Lost, Worker};
+use super::{Launcher, OPENING, PATIENCE, Stopped};
 use crate::protocol::{Reply, Request};
 use crate::sources::Sources;
 use crate::{Fault, Module, Platform, Unavailable};
@@ -28,12 +28,7 @@ impl Compiler {
         let opening = Request::OpenToolchain { platform: platform.clone(), arch: arch.to_owned() };
         let (worker, name) =
             start(launcher, &opening).map_err(|lost| lost.unavailable("the compiler"))??;
-        Ok(Self {
-            launcher: launcher.clone(),
-            opening,
-            name,
-            workers: Pool::new(worker, usize::MAX),
-        })
+        Ok(Self { launcher: launcher.clone(), opening, name, workers: Pool::growing(worker) })
     }
 
     /// The compiler and its version.
@@ -62,7 +57,7 @@ impl Compiler {
         request: &Request,
         expected: fn(Reply) -> Option<Result<T, Fault>>,
     ) -> Result<T, Stopped> {
-        let answer = self.workers.lend(None, |seat| {
+        let answer = self.workers.lend(None, |_, seat| {
             let seat = match seat {
                 Some(seat) => seat,
                 None => {
@@ -75,8 +70,10 @@ impl Compiler {
         });
         match answer.map_err(|lost| lost.blame(&self.name)) {
             Ok(answer) => Ok(answer?),
-            Err(Stopped::Fault(fault)) => Err(Fault { kind: Kind::Compile, ..fault }.into()),
-            Err(interrupted) => Err(interrupted),
+            Err(Stopped::Fault(fault)) if fault.kind != Kind::Unavailable => {
+                Err(Fault { kind: Kind::Compile, ..fault }.into())
+            }
+            Err(stopped) => Err(stopped),
         }
     }
 }

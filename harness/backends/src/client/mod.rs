@@ -1,22 +1,28 @@
 //! Backends as the commands use them: pools of workers behind a few blocking calls.
 
 mod compiler;
+mod greeting;
+mod launcher;
 mod pool;
 mod process;
+mod remote;
+mod worker;
 
 pub use compiler::Compiler;
-pub use process::Launcher;
+pub use launcher::Launcher;
+pub use remote::relay;
 
 use crate::protocol::{CaseRequest, Job, Outcome, Reply, Request, Stage};
 use crate::sources::Sources;
 use crate::{Alignment, BackendName, Choice, DeviceInfo, Fault, Module, Platform, Unavailable};
 use pool::{Pool, Seat};
-use process::{Lost, Worker};
+use rayon::prelude::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use warpdiff_numerics::Digest;
 use warpdiff_suite::{Build, Kind, Target, Test};
+use worker::{Lost, Worker};
 
 /// How long a worker may take over anything but the user's own code, whose limit is the spec's.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -47,6 +53,7 @@ impl Lost {
                 Kind::Timeout,
                 format!("{subject} did not finish in {} s", limit.as_secs_f64()),
             ),
+            Self::CutOff(why) => Fault::new(Kind::Unavailable, why),
             Self::Interrupted => return Stopped::Interrupted,
         };
         Stopped::Fault(fault.fatal())
@@ -70,6 +77,8 @@ pub struct Backend {
     device: DeviceInfo,
     compiler: Compiler,
     runners: Pool,
+    /// The GPU of each runner, if several share the work.
+    gpus: Option<Vec<Platform>>,
 }
 
 impl Backend {
@@ -79,7 +88,7 @@ impl Backend {
         platform: &Platform,
         variant: Option<&str>,
     ) -> Result<Self, Unavailable> {
-        let (runner, device) =
+        let (runner, mut device) =
             open_device(launcher, platform).map_err(|lost| lost.unavailable("the driver"))??;
         let compiler = Compiler::open(launcher, platform, &device.arch)
             .map_err(|why| Unavailable { hardware_present: !device.emulated, ..why })?;
@@ -91,7 +100,9 @@ impl Backend {
             variant: variant.map(str::to_owned),
         };
         // A second context on a GPU is slow to make, and one test's hang would run down another's clock.
-        let runners = Pool::new(runner, if device.emulated { usize::MAX } else { 1 });
+        let runners =
+            if device.emulated { Pool::growing(runner) } else { Pool::fixed(vec![runner]) };
+        device.emulated |= launcher.emulated();
         Ok(Self {
             launcher: launcher.clone(),
             platform: platform.clone(),
@@ -99,7 +110,58 @@ impl Backend {
             device,
             compiler,
             runners,
+            gpus: None,
         })
+    }
+
+    /// Has the vendor's other GPUs share the work. They must all be one model, so that a result
+    /// does not depend on which was free.
+    pub fn on_every_gpu(mut self) -> Result<Self, Unavailable> {
+        let lost = |lost: Lost| lost.unavailable("the driver");
+        let list = |_, seat: &mut Option<Seat>| {
+            let mut worker = seat.take().ok_or_else(Lost::confused)?.worker;
+            match worker.ask(&Request::ListSiblings(self.platform.clone()), OPENING)? {
+                Reply::Siblings(gpus) if !gpus.is_empty() => Ok((worker, gpus)),
+                _ => Err(Lost::confused()),
+            }
+        };
+        let (first, gpus) = self.runners.lend(None, list).map_err(lost)?;
+        let open = |gpu: &Platform| {
+            let (worker, device) = open_device(&self.launcher, gpu).map_err(lost)??;
+            if self.is_model(&device) {
+                return Ok(worker);
+            }
+            let message = format!(
+                "{} is {} and {gpu} is {}, and only GPUs of one model share work\nhelp: give each \
+                 its own --backend, or hide some with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES",
+                gpus[0], self.device.name, device.name
+            );
+            Err(Unavailable { message, hardware_present: true })
+        };
+        let others: Vec<_> = gpus[1..].par_iter().map(open).collect::<Result<_, _>>()?;
+        self.runners = Pool::fixed([first].into_iter().chain(others).collect());
+        self.gpus = Some(gpus);
+        Ok(self)
+    }
+
+    fn is_model(&self, device: &DeviceInfo) -> bool {
+        (&device.name, &device.arch) == (&self.device.name, &self.device.arch)
+    }
+
+    /// Whether the two would do the same work in the same place.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.target, &self.gpus, self.launcher.host())
+            == (&other.target, &other.gpus, other.launcher.host())
+    }
+
+    /// How many devices share its work.
+    pub fn devices(&self) -> usize {
+        self.gpus.as_ref().map_or(1, Vec::len)
+    }
+
+    /// What starts its workers, on whichever host it is.
+    pub fn launcher(&self) -> &Arc<Launcher> {
+        &self.launcher
     }
 
     /// The name that selects this backend and no other.
@@ -107,6 +169,8 @@ impl Backend {
         BackendName {
             choice: Choice::Platform(self.platform.clone()),
             variant: self.target.variant.clone(),
+            all: self.gpus.is_some(),
+            host: self.launcher.host().map(str::to_owned),
         }
         .to_string()
     }
@@ -156,8 +220,11 @@ impl Backend {
             .as_ref()
             .filter(|host| oracle || host.setup.is_some() || host.normalize.is_some());
         let host_library = host.map(|host| self.compiler.compile_host(host)).transpose()?;
-        let job =
-            Arc::new(Job { test: test.clone(), target: self.target.clone(), module, host_library });
+        let mut test = test.clone();
+        if self.launcher.host().is_some() {
+            test.carry_files()?;
+        }
+        let job = Arc::new(Job { test, target: self.target.clone(), module, host_library });
         Ok(Prepared {
             backend: self,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -204,8 +271,8 @@ impl Prepared<'_> {
         mut each: impl FnMut(usize, Outcome),
     ) -> Result<(), Stopped> {
         let (mut done, mut stage) = (0, None);
-        let result = self.backend.runners.lend(Some(self.id), |seat| {
-            let worker = match self.load(seat)? {
+        let result = self.backend.runners.lend(Some(self.id), |device, seat| {
+            let worker = match self.load(device, seat)? {
                 Ok(worker) => worker,
                 Err(fault) => return Ok(Err(fault)),
             };
@@ -232,7 +299,9 @@ impl Prepared<'_> {
         });
         match (result, stage) {
             (Ok(loaded), _) => Ok(loaded?),
-            (Err(lost), None) => Err(lost.blame("loading the module")),
+            (Err(lost), None) | (Err(lost @ Lost::CutOff(_)), _) => {
+                Err(lost.blame("loading the module"))
+            }
             (Err(lost), Some(stage)) => match lost.blame(stage) {
                 Stopped::Fault(mut fault) => {
                     if fault.kind == Kind::Timeout {
@@ -247,15 +316,27 @@ impl Prepared<'_> {
     }
 
     /// Seats a worker that has this job loaded.
-    fn load<'s>(&self, seat: &'s mut Option<Seat>) -> Result<Result<&'s mut Worker, Fault>, Lost> {
-        let Backend { launcher, platform, .. } = self.backend;
+    fn load<'s>(
+        &self,
+        device: usize,
+        seat: &'s mut Option<Seat>,
+    ) -> Result<Result<&'s mut Worker, Fault>, Lost> {
+        let Backend { launcher, platform, gpus, .. } = self.backend;
+        let platform = gpus.as_ref().map_or(platform, |gpus| &gpus[device]);
         // So that a crash is always the fault of the test that was running.
         let tainted =
             |seat: &Seat| platform.runs_natively() && seat.job.is_some_and(|job| job != self.id);
         let mut taken = match seat.take().filter(|seat| !tainted(seat)) {
             Some(taken) => taken,
             None => match open_device(launcher, platform)? {
-                Ok((worker, _)) => Seat { worker, job: None },
+                Ok((worker, device)) if self.backend.is_model(&device) => {
+                    Seat { worker, job: None }
+                }
+                // A scheduler may have given the new connection another node.
+                Ok((_, device)) => {
+                    let (old, new) = (&self.backend.device.name, device.name);
+                    return Err(Lost::CutOff(format!("the device was {old}, and is now {new}")));
+                }
                 Err(why) => {
                     return Ok(Err(Fault::new(
                         Kind::Crash,

@@ -1,6 +1,6 @@
 //! Workers that threads take turns with.
 
-use super::process::{Lost, Worker};
+use super::worker::{Lost, Worker};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// A worker, and the job that it has loaded.
@@ -9,48 +9,59 @@ pub(super) struct Seat {
     pub job: Option<u64>,
 }
 
-/// Up to `capacity` workers, started as they are needed.
+/// Workers for some devices, started again when they are lost.
 pub(super) struct Pool {
-    state: Mutex<State>,
+    /// The places that are not lent, the longest idle first.
+    idle: Mutex<Vec<Place>>,
     freed: Condvar,
-    capacity: usize,
+    /// Whether a thread that finds every place lent makes another, rather than wait.
+    grows: bool,
 }
 
-struct State {
-    idle: Vec<Seat>,
-    lent: usize,
+#[derive(Default)]
+struct Place {
+    device: usize,
+    seat: Option<Seat>,
 }
 
 impl Pool {
-    pub fn new(first: Worker, capacity: usize) -> Self {
-        let state = State { idle: vec![Seat { worker: first, job: None }], lent: 0 };
-        Self { state: Mutex::new(state), freed: Condvar::new(), capacity }
+    /// As many workers as are ever needed at once, all for device 0.
+    pub fn growing(first: Worker) -> Self {
+        let mut pool = Self::fixed(vec![first]);
+        pool.grows = true;
+        pool
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// One worker for each device, and never a second.
+    pub fn fixed(workers: Vec<Worker>) -> Self {
+        let place = |(device, worker)| Place { device, seat: Some(Seat { worker, job: None }) };
+        let idle = Mutex::new(workers.into_iter().enumerate().map(place).collect());
+        Self { idle, freed: Condvar::new(), grows: false }
     }
 
-    /// Lends `work` the idle worker that has `job` loaded, else any other, else none. Whatever
-    /// worker `work` leaves in its place goes back, unless it was lost.
+    fn lock(&self) -> MutexGuard<'_, Vec<Place>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lends `work` the idle worker that has `job` loaded, else any other, else none, with the
+    /// index of its device. Whatever worker `work` leaves in its place goes back, unless it was lost.
     pub fn lend<T>(
         &self,
         job: Option<u64>,
-        work: impl FnOnce(&mut Option<Seat>) -> Result<T, Lost>,
+        work: impl FnOnce(usize, &mut Option<Seat>) -> Result<T, Lost>,
     ) -> Result<T, Lost> {
-        let mut seat = {
-            let full = |state: &mut State| state.lent >= self.capacity;
-            let mut state =
-                self.freed.wait_while(self.lock(), full).unwrap_or_else(PoisonError::into_inner);
-            state.lent += 1;
-            let best = state.idle.iter().position(|seat| seat.job == job).unwrap_or(0);
-            (best < state.idle.len()).then(|| state.idle.remove(best))
+        let mut place = {
+            let none = |idle: &mut Vec<Place>| idle.is_empty() && !self.grows;
+            let mut idle =
+                self.freed.wait_while(self.lock(), none).unwrap_or_else(PoisonError::into_inner);
+            let rank =
+                |&at: &usize| idle[at].seat.as_ref().map_or(2, |seat| u8::from(seat.job != job));
+            (0..idle.len()).min_by_key(rank).map(|best| idle.remove(best)).unwrap_or_default()
         };
-        let result = work(&mut seat);
-        let seat = seat.filter(|_| result.is_ok());
-        let mut state = self.lock();
-        state.idle.extend(seat);
-        state.lent -= 1;
+        place.seat.take_if(|seat| seat.worker.is_cut_off());
+        let result = work(place.device, &mut place.seat);
+        place.seat.take_if(|_| result.is_err());
+        self.lock().push(place);
         self.freed.notify_one();
         result
     }
@@ -59,6 +70,6 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         // All at once, so that the waits overlap.
-        self.lock().idle.iter().for_each(|seat| seat.worker.kill());
+        self.lock().iter().flat_map(|place| &place.seat).for_each(|seat| seat.worker.kill());
     }
 }

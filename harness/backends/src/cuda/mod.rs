@@ -49,6 +49,11 @@ pub fn device(ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
     Ok(Box::new(Gpu::new(cuda, info)))
 }
 
+/// How many GPUs the driver sees.
+pub fn count() -> u32 {
+    driver::load().ok().and_then(|()| driver::count().ok()).unwrap_or(0)
+}
+
 /// Loads the run-time compiler, to compile for `arch`.
 pub fn toolchain(arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
     match nvrtc::Nvrtc::open(arch) {

@@ -39,6 +39,12 @@ pub fn device(ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
     open(ordinal, present)
 }
 
+/// How many GPUs the runtime sees.
+pub fn count() -> u32 {
+    let runtime = SEARCH.load(&RUNTIME, Runtime::resolve);
+    runtime.ok().and_then(|runtime| runtime.count().ok()).unwrap_or(0)
+}
+
 /// Loads the run-time compiler, to compile for `arch`. Feature suffixes (`gfx942:xnack-`) are
 /// dropped: code for the bare name runs under any setting of them.
 pub fn toolchain(arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {

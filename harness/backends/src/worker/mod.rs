@@ -53,6 +53,7 @@ pub fn serve() -> io::Result<()> {
             Request::OpenDevice(platform) => {
                 Reply::Device(platform.device().map(|opened| device.insert(opened).info().clone()))
             }
+            Request::ListSiblings(platform) => Reply::Siblings(platform.siblings()),
             Request::Load(job) => {
                 loaded = None;
                 let result = device

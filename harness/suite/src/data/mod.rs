@@ -53,7 +53,10 @@ pub(crate) fn generate(
 ) -> Result<Tensor, Fault> {
     let shape = spec.shape(scope)?;
     let mut tensor = match &spec.data {
-        Some(Data::File(path, span)) => load(path, *span, spec.dtype, &shape)?,
+        Some(Data::File(path, span)) => match &spec.carried {
+            Some(bytes) => load(&bytes.0, path, *span, spec.dtype, &shape)?,
+            None => load(&read(path, *span)?, path, *span, spec.dtype, &shape)?,
+        },
         _ => zeros(spec, shape)?,
     };
     // An empty buffer's bounds may be empty too, as `[0, "n - 1"]` is.
@@ -124,15 +127,28 @@ fn store<const SIZE: usize>(elements: &[u64], bytes: &mut [u8]) {
     }
 }
 
-fn load(path: &Path, span: Span, dtype: Dtype, shape: &[usize]) -> Result<Tensor, Fault> {
+/// The bytes of a buffer's file.
+pub(crate) fn read(path: &Path, span: Span) -> Result<Vec<u8>, Fault> {
+    std::fs::read(path).map_err(|error| {
+        let fault = span.fault(format!("{} can't be read: {error}", shown(path)));
+        fault.help("write it with numpy.save")
+    })
+}
+
+fn load(
+    bytes: &[u8],
+    path: &Path,
+    span: Span,
+    dtype: Dtype,
+    shape: &[usize],
+) -> Result<Tensor, Fault> {
     let fault = |cause: String| span.fault(format!("{} {cause}", shown(path)));
     let unreadable =
         |cause| fault(format!("can't be read: {cause}")).help("write it with numpy.save");
-    let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-    if crate::golden::is_lfs_pointer(&bytes) {
+    if crate::golden::is_lfs_pointer(bytes) {
         return Err(fault("is a Git LFS pointer".into()).help("run `git lfs pull`"));
     }
-    let tensor = files::read_npy_as(&bytes, dtype).map_err(|e| unreadable(e.to_string()))?;
+    let tensor = files::read_npy_as(bytes, dtype).map_err(|e| unreadable(e.to_string()))?;
     if tensor.dtype != dtype {
         let fault = fault(format!("holds {}, and the buffer is {dtype}", tensor.dtype));
         return Err(fault.help("convert the array before saving it, or change `dtype`"));

@@ -89,6 +89,7 @@ fn buffer(node: &Node, names: &Names, source: &Source) -> Result<BufferSpec, Fau
         dtype,
         shape: shape.iter().map(|axis| names.expr(axis, late)).collect::<Result<_, _>>()?,
         data: data.map(|table| self::data(table, dtype, names, source)).transpose()?,
+        carried: None,
         specials,
         tolerance: tolerance.unwrap_or_default(),
         symbol: table.read("symbol", Node::text)?.map(String::from),

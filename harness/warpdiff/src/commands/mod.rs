@@ -35,6 +35,10 @@ pub fn execute(command: Command) -> Exit {
             diagnosis.print();
             exit.max(written(json.iter().map(|path| diagnosis.write_json(path))))
         }),
+        Command::Relay => launcher().and_then(|launcher| {
+            let served = warpdiff_backends::relay(&launcher);
+            served.map(|()| Exit::Passed).map_err(|error| problem(ProblemKind::Usage, error))
+        }),
         Command::Worker => warpdiff_backends::serve()
             .map(|()| Exit::Passed)
             .map_err(|error| problem(ProblemKind::Usage, error)),
@@ -50,6 +54,10 @@ fn problem(kind: ProblemKind, message: impl ToString) -> Problem {
 }
 
 fn context(options: Options) -> Result<Context, Problem> {
+    Context::new(options, launcher()?)
+}
+
+fn launcher() -> Result<Launcher, Problem> {
     let launcher = || {
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM, SIGHUP] {
@@ -57,12 +65,8 @@ fn context(options: Options) -> Result<Context, Problem> {
         }
         Launcher::new(std::env::current_exe()?, interrupted)
     };
-    Context::new(
-        options,
-        launcher().map_err(|error| {
-            problem(ProblemKind::Usage, format!("can't set up the workers: {error}"))
-        })?,
-    )
+    launcher()
+        .map_err(|error| problem(ProblemKind::Usage, format!("can't set up the workers: {error}")))
 }
 
 /// Carries out a command that gives a report, and writes that however the command ends.

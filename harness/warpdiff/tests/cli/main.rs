@@ -7,6 +7,7 @@ mod faults;
 mod goldens;
 mod host_functions;
 mod project;
+mod remote;
 mod reports;
 mod shipped;
 mod usage;

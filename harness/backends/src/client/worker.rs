@@ -1,0 +1,147 @@
+//! One worker, seen from outside.
+
+use super::greeting;
+use super::process::Process;
+use super::remote::{Incoming, Outgoing, Stream};
+use crate::protocol::{self, GREETING, Reply, Request};
+use std::io::{self, BufReader, Read, Write};
+use std::process::{ChildStdin, ChildStdout};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+/// How often a wait looks up to see whether the user has interrupted it.
+pub(super) const POLL: Duration = Duration::from_millis(50);
+
+/// Why a worker gave no answer. It is of no more use.
+#[derive(Debug)]
+pub(super) enum Lost {
+    /// How, to follow a subject: `died of SIGSEGV`.
+    Died(String),
+    TimedOut(Duration),
+    /// Its host can't be reached, which is no fault of the test's. The whole message.
+    CutOff(String),
+    Interrupted,
+}
+
+impl Lost {
+    pub fn confused() -> Self {
+        Self::Died("gave an answer that does not fit the question".into())
+    }
+}
+
+/// A worker. Dropping it kills it.
+pub(super) struct Worker {
+    place: Place,
+    requests: Box<dyn Write + Send>,
+    replies: Receiver<io::Result<Reply>>,
+    interrupted: Arc<AtomicBool>,
+}
+
+enum Place {
+    Local(Process),
+    Remote(Stream),
+}
+
+impl Worker {
+    pub fn local(
+        (process, requests, replies): (Process, ChildStdin, ChildStdout),
+        interrupted: Arc<AtomicBool>,
+    ) -> io::Result<Self> {
+        let (place, requests) = (Place::Local(process), Box::new(requests));
+        Ok(Self { place, requests, replies: listen(replies)?, interrupted })
+    }
+
+    pub fn remote(
+        (stream, requests, replies): (Stream, Outgoing, Incoming),
+        interrupted: Arc<AtomicBool>,
+    ) -> io::Result<Self> {
+        let (place, requests) = (Place::Remote(stream), Box::new(requests));
+        Ok(Self { place, requests, replies: listen(replies)?, interrupted })
+    }
+
+    pub fn send(&mut self, request: &Request) -> Result<(), Lost> {
+        protocol::send(&mut self.requests, request).map_err(|error| self.died(&error))
+    }
+
+    pub fn receive(&mut self, patience: Duration) -> Result<Reply, Lost> {
+        let (start, mut doubt) = (Instant::now(), None);
+        loop {
+            if self.interrupted.load(Ordering::Relaxed) {
+                return Err(Lost::Interrupted);
+            }
+            match self.replies.recv_timeout(POLL.min(patience)) {
+                Ok(reply) => return reply.map_err(|error| self.died(&error)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(self.died(&io::ErrorKind::UnexpectedEof.into()));
+                }
+                Err(RecvTimeoutError::Timeout) if start.elapsed() < patience => {}
+                Err(RecvTimeoutError::Timeout) => match &self.place {
+                    Place::Remote(stream) if !stream.is_silent(&mut doubt) => {}
+                    _ => return Err(Lost::TimedOut(patience)),
+                },
+            }
+        }
+    }
+
+    pub fn ask(&mut self, request: &Request, patience: Duration) -> Result<Reply, Lost> {
+        self.send(request)?;
+        self.receive(patience)
+    }
+
+    fn died(&mut self, error: &io::Error) -> Lost {
+        let ending = match &mut self.place {
+            Place::Local(process) => process.ending(),
+            Place::Remote(stream) => match stream.ending() {
+                Ok(ending) => ending,
+                Err(_) if self.interrupted.load(Ordering::Relaxed) => return Lost::Interrupted,
+                Err(why) => return Lost::CutOff(why),
+            },
+        };
+        let closed =
+            matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe);
+        let how = ending.how().filter(|_| closed);
+        Lost::Died(ending.after(&how.unwrap_or(format!("broke the worker's protocol: {error}"))))
+    }
+
+    /// Whether it went with a connection that has dropped.
+    pub fn is_cut_off(&self) -> bool {
+        matches!(&self.place, Place::Remote(stream) if stream.is_cut_off())
+    }
+
+    /// Kills the worker and its children, without waiting.
+    pub fn kill(&self) {
+        match &self.place {
+            Place::Local(process) => process.kill(),
+            Place::Remote(stream) => stream.kill(),
+        }
+    }
+}
+
+fn listen(output: impl Read + Send + 'static) -> io::Result<Receiver<io::Result<Reply>>> {
+    // Bounded, so that a fast worker can't pile its outputs up in our memory.
+    let (sender, replies) = mpsc::sync_channel(8);
+    std::thread::Builder::new().spawn(move || forward_replies(output, &sender))?;
+    Ok(replies)
+}
+
+fn forward_replies(output: impl Read, sender: &mpsc::SyncSender<io::Result<Reply>>) {
+    let mut output = BufReader::with_capacity(1 << 16, output);
+    // A preloaded emulator may announce itself before the worker has taken its stdout over.
+    match greeting::find(&mut output, "warpdiff worker ").1 {
+        Some(line) if line == GREETING => {}
+        Some(line) => {
+            let why = format!("expected {GREETING:?}, and read {line:?}");
+            return drop(sender.send(Err(io::Error::new(io::ErrorKind::InvalidData, why))));
+        }
+        None => return,
+    }
+    loop {
+        let reply = protocol::receive(&mut output);
+        let ended = reply.is_err();
+        if sender.send(reply).is_err() || ended {
+            return;
+        }
+    }
+}
