@@ -92,6 +92,8 @@ pub struct CaseRequest {
     pub sanitize: bool,
     /// How many more times to run it, beyond once with each poison.
     pub repeat: u32,
+    /// Whether to send the inputs' bytes too.
+    pub input_data: bool,
     /// Run it under these conditions instead, with no checks.
     pub trial: Option<Trial>,
 }
@@ -120,6 +122,7 @@ impl CaseRequest {
             oracle: false,
             sanitize: true,
             repeat: 0,
+            input_data: false,
             trial: None,
         }
     }
@@ -130,6 +133,8 @@ impl CaseRequest {
 pub struct Outcome {
     /// Of each `in` and `inout` buffer, if the case got that far.
     pub inputs: Option<IndexMap<String, Digest>>,
+    /// Each buffer that starts with data, as the kernel got it, if that was asked for.
+    pub input_data: IndexMap<String, Tensor>,
     /// Each output after `normalize`, or `None` where it is the one that the caller knows.
     /// Empty if the launches did not finish, and then there is a fault.
     pub outputs: IndexMap<String, Option<Tensor>>,

@@ -3,10 +3,11 @@
 use crate::Selection;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use warpdiff_backends::Launcher;
+use std::time::Duration;
+use warpdiff_backends::{CaseRequest, Launcher};
 use warpdiff_report::{Problem, ProblemKind, shell_line};
 use warpdiff_suite::golden::Store;
-use warpdiff_suite::{Entry, Project};
+use warpdiff_suite::{Entry, Project, Recipe};
 
 /// The flags that commands share.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,14 @@ pub struct Options {
     pub allow_skips: bool,
     /// How many tests run at once; by default, one for each core.
     pub jobs: Option<usize>,
+    /// Where saved cases and outputs go.
+    pub out: Option<PathBuf>,
+    /// How many more times each case runs, to catch results that move.
+    pub repeat: u32,
+    /// Whether the emulators' sanitizers are off.
+    pub no_sanitize: bool,
+    /// How long one failure may be shrunk for.
+    pub shrink_time: Duration,
 }
 
 /// A project, and the means to run it.
@@ -35,6 +44,12 @@ pub struct Context {
 
 pub(crate) fn usage(why: impl ToString) -> Problem {
     Problem { kind: ProblemKind::Usage, backend: None, message: why.to_string() }
+}
+
+/// A path as a command's argument, where it must not look like a flag.
+pub(crate) fn path_argument(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.starts_with('-') { format!("./{text}") } else { text.into_owned() }
 }
 
 impl Context {
@@ -64,12 +79,29 @@ impl Context {
         Ok(entries)
     }
 
+    /// How many threads may be at work.
+    pub(crate) fn jobs(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.options.jobs.unwrap_or_else(cores)
+    }
+
+    /// Asks for a case's outputs, with the checks that the options give.
+    pub(crate) fn request(&self, recipe: &Recipe) -> CaseRequest {
+        let Options { repeat, no_sanitize, .. } = self.options;
+        CaseRequest { repeat, sanitize: !no_sanitize, ..CaseRequest::new(recipe.clone()) }
+    }
+
+    /// The flags that decide how a case is built and checked.
+    pub(crate) fn build_flags(&self) -> Vec<String> {
+        let Options { defines, repeat, no_sanitize, .. } = &self.options;
+        let defines = defines.iter().map(|(name, value)| ["-D".into(), format!("{name}={value}")]);
+        let repeat = (*repeat > 0).then(|| ["--repeat".into(), repeat.to_string()]);
+        defines.chain(repeat).flatten().chain(no_sanitize.then(|| "--no-sanitize".into())).collect()
+    }
+
     /// The shell command that gives `command` one test, with the options that bear on its result.
     pub(crate) fn command_line(&self, command: &str, test: &str, flags: &[&str]) -> String {
-        let text = |path: &Path| {
-            let text = path.to_string_lossy();
-            if text.starts_with('-') { format!("./{text}") } else { text.into_owned() }
-        };
+        let text = path_argument;
         let mut words = vec!["warpdiff".to_owned(), command.to_owned()];
         words.extend(self.options.selection.paths.iter().map(|path| text(path)));
         words
@@ -77,12 +109,7 @@ impl Context {
         words.extend(
             self.options.golden.iter().flat_map(|golden| ["--golden".to_owned(), text(golden)]),
         );
-        words.extend(
-            self.options
-                .defines
-                .iter()
-                .flat_map(|(name, value)| ["-D".to_owned(), format!("{name}={value}")]),
-        );
+        words.extend(self.build_flags());
         shell_line(words)
     }
 }

@@ -5,17 +5,26 @@
 
 mod context;
 mod doctor;
+mod fuzz;
 mod list;
 mod record;
+mod referee;
+mod replay;
 mod resolve;
 mod run;
+mod saved;
 mod schedule;
 mod select;
+mod shrink;
+mod vacuity;
 mod verdict;
 
 pub use context::{Context, Options};
 pub use doctor::doctor;
+pub use fuzz::{Fuzz, fuzz};
 pub use list::list;
-pub use record::record;
+pub use record::{promote, record};
+pub use replay::{Replay, replay};
 pub use run::run;
+pub use saved::{CaseReference, LoadedCase, load_case};
 pub use select::{Selection, Shard};

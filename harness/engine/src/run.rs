@@ -1,12 +1,14 @@
 //! `run`: compare backends with the goldens.
 
+use crate::referee::{self, Expected, Referee, Runner};
+use crate::saved::{self, SavedOutputs};
 use crate::verdict::{Judgement, Verdict};
-use crate::{Context, schedule, select};
-use warpdiff_backends::{Backend, BackendName, CaseRequest, Fault, Outcome, Stopped};
-use warpdiff_numerics::{Tolerance, compare};
+use crate::{Context, schedule, select, shrink};
+use std::sync::LazyLock;
+use warpdiff_backends::{Backend, BackendName, CaseRequest, Fault, Outcome, Platform, Stopped};
 use warpdiff_report::{Progress, Report};
-use warpdiff_suite::golden::{Case, GoldenError, Provenance};
-use warpdiff_suite::{Kind, Test};
+use warpdiff_suite::golden::{Case, GoldenError, Index, Provenance};
+use warpdiff_suite::{Kind, Side, Test};
 
 /// Runs each golden's cases on each backend. With `bitwise`, the tolerances are set aside.
 pub fn run(
@@ -15,86 +17,148 @@ pub fn run(
     bitwise: bool,
     progress: &dyn Progress,
 ) -> Report {
+    let cpu = LazyLock::new(|| Backend::open(&context.launcher, &STAND_IN, None).ok());
     let work = |test: &Test, backend: &Backend, verdict: &mut Verdict| {
         if bitwise {
             verdict.result.rerun.iter_mut().for_each(|line| *line += " --bitwise");
         }
-        Run { context, test, backend, bitwise }.test(verdict)
+        Run { referee: Referee::new(context, test, bitwise), backend }
+            .test(verdict, || cpu.as_ref())
     };
     let mut report = schedule::each_test(context, "run", backends, progress, &work);
     report.warnings.extend(orphans(context));
     report
 }
 
-struct Run<'a> {
-    context: &'a Context,
-    test: &'a Test,
-    backend: &'a Backend,
-    bitwise: bool,
+/// What gives the expected values of the cases that shrinking tries, which no golden has.
+const STAND_IN: Platform = Platform::Cpu(Side::Cuda);
+
+/// One test on one backend.
+pub struct Run<'a> {
+    pub referee: Referee<'a>,
+    pub backend: &'a Backend,
 }
 
 impl Run<'_> {
-    fn test(&self, verdict: &mut Verdict) -> Result<(), Stopped> {
-        let index = self
-            .context
-            .store
-            .index(&self.test.name)
-            .map_err(|error| self.golden_fault(&error, None))?;
-        let golden_fault = |error| self.golden_fault(&error, Some(&index.recorded));
-        index.check_against(self.test).map_err(golden_fault)?;
+    fn test<'c>(
+        &self,
+        verdict: &mut Verdict,
+        cpu: impl FnOnce() -> Option<&'c Backend>,
+    ) -> Result<(), Stopped> {
+        let index = self.index()?;
         verdict.result.reference = Some(describe(&index.recorded));
+        let runner = Runner::new(self.backend, self.referee.test)?;
+        self.cases(&runner, &index, verdict)?;
+        if let Some((recipe, kind)) =
+            verdict.surprise(self.referee.test.expectation(self.backend.target()))
+            && let Some(case) = index.cases.iter().find(|case| case.recipe == recipe)
+        {
+            let recorded = case.recorded.as_ref().unwrap_or(&index.recorded);
+            self.follow_up(&runner, (case, recorded), kind, verdict, cpu);
+        }
+        Ok(verdict.require_proof(&self.referee.vacuity)?)
+    }
 
-        let prepared = self.backend.prepare(self.test, false)?;
-        verdict.built(&prepared);
-        let request = |case: &Case| CaseRequest {
-            known: case
-                .outputs
-                .iter()
-                .map(|(name, output)| (name.clone(), output.digest))
-                .collect(),
-            ..CaseRequest::new(case.recipe.clone())
-        };
-        prepared.run(
-            &index.cases.iter().map(request).collect::<Vec<_>>(),
-            |at, outcome| match self.judge(&index.cases[at], outcome) {
+    /// The golden's index, unless it is missing, damaged or stale.
+    pub fn index(&self) -> Result<Index, Fault> {
+        let Referee { context, test, .. } = self.referee;
+        let index = context.store.index(&test.name).map_err(|e| self.golden_fault(&e, None))?;
+        index.check_against(test).map_err(|e| self.golden_fault(&e, Some(&index.recorded)))?;
+        Ok(index)
+    }
+
+    /// Adds each of the golden's cases to the verdict.
+    pub fn cases(
+        &self,
+        runner: &Runner,
+        index: &Index,
+        verdict: &mut Verdict,
+    ) -> Result<(), Stopped> {
+        verdict.built(&runner.prepared);
+        let requests: Vec<_> = index.cases.iter().map(|case| self.request(case)).collect();
+        runner.prepared.run(&requests, |at, outcome| {
+            match self.judge(self.backend, &index.cases[at], outcome) {
                 Ok(judgement) => verdict.add(judgement),
-                Err(error) => verdict.stopped(golden_fault(error)),
-            },
-        )?;
-        Ok(verdict.require_elements()?)
+                Err(error) => verdict.stopped(self.golden_fault(&error, Some(&index.recorded))),
+            }
+        })
+    }
+
+    fn request(&self, case: &Case) -> CaseRequest {
+        let known = case.outputs.iter().map(|(name, output)| (name.clone(), output.digest));
+        CaseRequest { known: known.collect(), ..self.referee.context.request(&case.recipe) }
     }
 
     /// The file is read even when the digests agree, so that its damage shows on every runner.
-    fn judge(&self, case: &Case, outcome: Outcome) -> Result<Judgement, GoldenError> {
-        let golden = self.context.store.outputs(&self.test.name, case)?;
+    fn judge(&self, on: &Backend, case: &Case, outcome: Outcome) -> Result<Judgement, GoldenError> {
+        let golden = self.referee.context.store.outputs(&self.referee.test.name, case)?;
         outcome.inputs.iter().try_for_each(|inputs| case.check_inputs(inputs))?;
-        // The worker met the same error first, if there is one, and it is among the faults.
-        let buffers = self.test.buffers(self.backend.target(), &case.recipe).unwrap_or_default();
-        let mut judgement =
-            Judgement::new(&case.recipe.params, &buffers, outcome.faults, outcome.printed);
-        for buffer in &buffers {
-            let Some(got) = outcome.outputs.get(&buffer.name) else { continue };
-            let want = golden
-                .get(&buffer.name)
-                .ok_or_else(|| GoldenError::Stale(format!("it has no output `{}`", buffer.name)))?;
-            // The same bytes, which in another FP8 flavour are other values.
-            let got = got.as_ref().map_or(
-                warpdiff_numerics::TensorView { dtype: buffer.dtype, ..want.view() },
-                |got| got.view(),
-            );
-            let tolerance = Tolerance { bitwise: self.bitwise, ..buffer.tolerance.clone() };
-            judgement.compared(buffer, &tolerance, compare(want.view(), got, &tolerance));
+        if let Some(name) = outcome.outputs.keys().find(|name| !golden.contains_key(*name)) {
+            return Err(GoldenError::Stale(format!("it has no output `{name}`")));
         }
-        Ok(judgement)
+        Ok(self.referee.judge(on, &case.recipe, outcome, Some(&golden)))
+    }
+
+    /// Shrinks a failure and saves it, with the best source of expected values that there is.
+    fn follow_up<'c>(
+        &self,
+        runner: &Runner,
+        (case, recorded): (&Case, &Provenance),
+        kind: Kind,
+        verdict: &mut Verdict,
+        cpu: impl FnOnce() -> Option<&'c Backend>,
+    ) {
+        let referee @ Referee { context, test, .. } = &self.referee;
+        let is_stand_in = self.backend.name() == STAND_IN.to_string();
+        let may_shrink = !context.options.shrink_time.is_zero() && kind != Kind::Timeout;
+        let stand_in = (may_shrink && !is_stand_in).then(|| self.stand_in(cpu(), case));
+        if let (Some(Err(why)), Kind::Mismatch) = (&stand_in, kind) {
+            verdict.result.shrinking = Some(format!("not tried: it takes {STAND_IN}, which {why}"));
+        }
+        let stand_in = stand_in.and_then(Result::ok);
+        let found = case.recipe.clone();
+        let least = shrink::shrink(referee, runner, stand_in.as_ref(), verdict, found, kind);
+
+        let (reference, expected) = match stand_in {
+            _ if least == case.recipe => {
+                verdict.result.reference = Some(describe(recorded));
+                let outputs = context.store.outputs(&test.name, case).ok();
+                let golden =
+                    outputs.map(|outputs| Expected { inputs: case.inputs.clone(), outputs });
+                let saved = golden.and_then(|golden| SavedOutputs::new(recorded.clone(), golden));
+                (if saved.is_some() { "golden".into() } else { recorded.backend.clone() }, saved)
+            }
+            Some(cpu) => {
+                let source = referee::describe(cpu.backend);
+                verdict.result.reference = Some(format!("{source}, which agreed with the golden"));
+                (cpu.backend.name(), SavedOutputs::from_run(referee, &cpu, &least))
+            }
+            None => (self.backend.name(), None),
+        };
+        saved::save(referee, &mut verdict.result, (least, kind), &reference, expected);
+    }
+
+    /// The test on `cpu`, once that has passed this case. The error is worded to follow its name.
+    fn stand_in<'c>(
+        &self,
+        cpu: Option<&'c Backend>,
+        case: &Case,
+    ) -> Result<Runner<'c>, &'static str> {
+        let cpu = cpu.ok_or("is not available")?;
+        let runner = Runner::new(cpu, self.referee.test).map_err(|_| "can't build this test")?;
+        let outcome = runner.outcomes(&[self.request(case)]).ok().and_then(|mut all| all.pop());
+        let judged = outcome.and_then(|outcome| self.judge(cpu, case, outcome).ok());
+        let agrees = judged.is_some_and(|judged| judged.kind().is_none());
+        if agrees { Ok(runner) } else { Err("fails this case too") }
     }
 
     /// The error, with the way to mend it.
     fn golden_fault(&self, error: &GoldenError, recorded: Option<&Provenance>) -> Fault {
         let backend = recorded.map_or("gpu", |recorded| &recorded.backend);
         let record = |force: &[&str]| {
-            self.context.command_line(
+            self.referee.context.command_line(
                 "record",
-                &self.test.name,
+                &self.referee.test.name,
                 &[&["--backend", backend], force].concat(),
             )
         };

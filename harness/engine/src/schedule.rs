@@ -38,27 +38,41 @@ pub fn each_test(
         one_test(context, command, entry, backend, work).inspect(|result| progress.finished(result))
     });
     report.results = results.into_iter().flatten().collect();
-    report.warnings.extend(context.launcher.warnings());
+    conclude(context, &mut report, tasks.len(), &backends);
+    report.seconds = start.elapsed().as_secs_f64();
+    report
+}
 
+/// Keeps a report from being green if it lacks some of the `planned` results, or has only skips.
+pub fn conclude(context: &Context, report: &mut Report, planned: usize, backends: &[Backend]) {
+    report.warnings.extend(context.launcher.warnings());
     let problem = |kind, message| Problem { kind, backend: None, message };
     if context.launcher.interrupted() {
-        let message =
-            format!("interrupted, with {} of {} results in", report.results.len(), tasks.len());
+        let message = format!("interrupted, with {} of {planned} results in", report.results.len());
         report.problems.push(problem(ProblemKind::Interrupted, message));
     } else if report.exit() == Exit::Passed
-        && !entries.is_empty()
+        && planned > 0
         && report.results.iter().all(|result| result.status == Status::Skip)
     {
         // Which tests share a shard is chance, so one that holds only declared skips is as good as empty.
-        if context.options.selection.shard.is_none() || !anything_runs(context, &backends) {
+        if context.options.selection.shard.is_none() || !anything_runs(context, backends) {
             report.problems.push(problem(
                 ProblemKind::NothingCompared,
                 "every test was skipped, so nothing was compared".into(),
             ));
         }
     }
-    report.seconds = start.elapsed().as_secs_f64();
-    report
+}
+
+/// Puts a test's first result, the reference's, last. Its pass is none if the rest are all skips.
+pub fn reference_last(results: &mut [TestResult]) {
+    let Some((reference, others)) = results.split_first_mut() else { return };
+    let is_idle = !others.is_empty() && others.iter().all(|other| other.status == Status::Skip);
+    if is_idle && reference.status == Status::Pass {
+        reference.status = Status::Skip;
+        reference.message = Some("nothing was compared with it".into());
+    }
+    results.rotate_left(1);
 }
 
 /// Whether any shard has a test that is not declared a skip, while this one has only such.
@@ -77,7 +91,7 @@ fn anything_runs(context: &Context, backends: &[Backend]) -> bool {
 }
 
 /// The result, unless the user interrupted it.
-fn one_test(
+pub fn one_test(
     context: &Context,
     command: &str,
     entry: &Entry,
@@ -109,10 +123,7 @@ pub fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     each: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
-    let threads = context
-        .options
-        .jobs
-        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let threads = context.jobs();
     let next = AtomicUsize::new(0);
     let take_turns = || {
         let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

@@ -1,10 +1,11 @@
 //! From the outcomes of a test's cases to its result.
 
+use crate::vacuity::Vacuity;
 use std::time::Instant;
 use warpdiff_backends::{Backend, Fault, Prepared};
 use warpdiff_numerics::{Comparison, Incomparable, Tolerance};
 use warpdiff_report::{BufferResult, Status, TestResult};
-use warpdiff_suite::{Buffer, Expect, Kind, Params};
+use warpdiff_suite::{Buffer, Expect, Kind, Params, Recipe};
 
 /// How one case went.
 #[derive(Clone, Debug, Default)]
@@ -15,19 +16,27 @@ pub struct Judgement {
     pub printed: String,
     /// Bytes in all its buffers. Of several failures, the smallest is shown.
     pub size: usize,
+    /// The case, if it failed and can be saved.
+    pub recipe: Option<Recipe>,
+}
+
+/// The bytes in a case's buffers.
+pub fn size(buffers: &[Buffer]) -> usize {
+    let bytes = |buffer: &Buffer| {
+        buffer.shape.iter().fold(buffer.dtype.size(), |size, &axis| size.saturating_mul(axis))
+    };
+    buffers.iter().map(bytes).fold(0, usize::saturating_add)
 }
 
 impl Judgement {
     pub fn new(params: &Params, buffers: &[Buffer], faults: Vec<Fault>, printed: String) -> Self {
-        let bytes = |buffer: &Buffer| {
-            buffer.shape.iter().fold(buffer.dtype.size(), |size, &axis| size.saturating_mul(axis))
-        };
         Self {
             params: params.clone(),
             faults,
             buffers: Vec::new(),
             printed,
-            size: buffers.iter().map(bytes).fold(0, usize::saturating_add),
+            size: size(buffers),
+            recipe: None,
         }
     }
 
@@ -66,6 +75,18 @@ impl Judgement {
 /// Whether a kind means that the test could not be carried out, rather than that the kernel failed it.
 pub fn is_error(kind: Kind) -> bool {
     matches!(kind, Kind::Spec | Kind::Golden | Kind::Unsupported | Kind::Unavailable)
+}
+
+/// Whether a failure is the one that the spec expects.
+fn is_expected(kind: Kind, expectation: Option<&Expect>) -> bool {
+    expectation.is_some_and(|expect| expect.kind.map_or(!is_error(kind), |known| known == kind))
+}
+
+/// Orders failures, the one to show first. An expected failure must not hide another, nor a
+/// mismatch the fault behind it.
+fn rank(case: &Judgement, expectation: Option<&Expect>) -> Option<(bool, bool, bool)> {
+    let rank = |kind| (is_expected(kind, expectation), !is_error(kind), kind == Kind::Mismatch);
+    case.kind().map(rank)
 }
 
 /// A result in the making.
@@ -139,6 +160,29 @@ impl Verdict {
         if self.elements > 0 || self.failed() { Ok(()) } else { Err(Fault::new(Kind::Spec, why)) }
     }
 
+    /// Fails closed where a pass would prove nothing.
+    pub fn require_proof(&self, vacuity: &Vacuity) -> Result<(), Fault> {
+        self.require_elements()?;
+        if self.failed() { Ok(()) } else { vacuity.check() }
+    }
+
+    /// The case that the result will show, if the kernel fails it and the spec does not expect that.
+    pub fn surprise(&self, expectation: Option<&Expect>) -> Option<(Recipe, Kind)> {
+        let shown = self.failures.iter().min_by_key(|case| rank(case, expectation))?;
+        let kind = shown.kind().filter(|&kind| !is_error(kind) && !is_expected(kind, expectation));
+        shown.recipe.clone().zip(kind)
+    }
+
+    /// Shows a simpler case in place of the failure of its kind.
+    pub fn shrunk_to(&mut self, case: Judgement) {
+        if case.faults.is_empty() {
+            self.result.max_ulp = self.result.max_ulp.max(case.max_ulp());
+        }
+        if let Some(known) = self.failures.iter_mut().find(|known| known.kind() == case.kind()) {
+            *known = case;
+        }
+    }
+
     /// The result, given what the spec expects on this backend.
     pub fn finish(mut self, expectation: Option<&Expect>, allow_skips: bool) -> TestResult {
         self.result.seconds = self.start.elapsed().as_secs_f64();
@@ -149,17 +193,8 @@ impl Verdict {
                 ..self.result
             };
         }
-        let expected = |kind: Kind| {
-            expectation.is_some_and(|expect| {
-                expect.kind.map_or(!is_error(kind), |expected| expected == kind)
-            })
-        };
-        // An expected failure must not hide another, nor a mismatch the fault behind it.
-        let rank = |case: &Judgement| {
-            case.kind().map(|kind| (expected(kind), !is_error(kind), kind == Kind::Mismatch))
-        };
-        let shown =
-            self.failures.into_iter().min_by_key(rank).or(self.furthest).unwrap_or_default();
+        let shown = self.failures.into_iter().min_by_key(|case| rank(case, expectation));
+        let shown = shown.or(self.furthest).unwrap_or_default();
 
         let mut result = self.result;
         let mut lines: Vec<_> = shown.faults.iter().map(|fault| fault.message.clone()).collect();
@@ -173,7 +208,7 @@ impl Verdict {
                 ));
                 Status::Fail
             }
-            (Some(kind), Some(expect)) if expected(kind) => {
+            (Some(kind), Some(expect)) if is_expected(kind, expectation) => {
                 lines.insert(0, expect.reason.clone());
                 Status::ExpectedFailure
             }

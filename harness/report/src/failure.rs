@@ -45,6 +45,8 @@ pub(crate) fn full(result: &TestResult, detail: Detail) -> Page {
     if !result.buffers.iter().any(|buffer| shown_elements(&buffer.comparison).next().is_some()) {
         row(&mut page, "against", result.reference.as_deref().unwrap_or_default());
     }
+    row(&mut page, "inputs", &result.inputs.join("\n"));
+    row(&mut page, "shrink", result.shrinking.as_deref().unwrap_or_default());
     if result.failed_cases > 0 && result.cases > 1 {
         let (failed, all) = (words::grouped(result.failed_cases), words::grouped(result.cases));
         row(&mut page, "cases", &format!("{failed} of {all} failed"));
@@ -58,6 +60,7 @@ pub(crate) fn full(result: &TestResult, detail: Detail) -> Page {
         page.hang_with(label("output").styled(DIM, "| "), &margin, &detail.output.cut(output));
     }
     row(&mut page, "rerun", result.rerun.as_deref().unwrap_or_default());
+    row(&mut page, "why", result.why.as_deref().unwrap_or_default());
     page
 }
 

@@ -30,6 +30,9 @@ pub struct Report {
     pub problems: Vec<Problem>,
     /// What the user should know, such as goldens that no spec owns.
     pub warnings: Vec<String>,
+    /// What decided the cases of `fuzz`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
     /// Wall-clock time.
     pub seconds: f64,
 }
@@ -119,6 +122,18 @@ pub struct TestResult {
     pub renames: Vec<String>,
     /// What the kernel printed, in the failing case.
     pub output: Option<String>,
+    /// A line for each input of the failing case that is not plain random data.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    /// Why the failure was not shrunk, or not all the way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shrinking: Option<String>,
+    /// The file that the failing case is saved in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
+    /// The shell command that looks for the failure's cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
     /// What `explain` or `calibrate` tried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub experiments: Vec<Experiment>,

@@ -130,7 +130,7 @@ impl Bundle {
         }
         let source = |Document { path, text, paths }: &Document| {
             let paths = paths.iter().map(|(written, path)| Ok((written.clone(), place(path)?)));
-            Ok(Source::new(&place(path)?, text, paths.collect::<Result<_, SpecError>>()?))
+            Ok(Source::sealed(&place(path)?, text, paths.collect::<Result<_, SpecError>>()?))
         };
         let defaults = match &self.project {
             Some(project) => Project::from_source(&source(project)?)?.defaults,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A fault in a spec. `Display` gives `file:line:column: cause`, the quoted line with a caret, and
@@ -176,19 +176,23 @@ pub(crate) struct Source {
     /// Where each path in the text led. Clones share it.
     #[serde(skip)]
     paths: Arc<Mutex<BTreeMap<String, PathBuf>>>,
+    /// Whether a path that `paths` lacks is kept inside the file's folder.
+    #[serde(skip)]
+    sealed: bool,
 }
 
 impl Source {
-    /// A file whose paths lead where `paths` says, and else where the file system does.
-    pub fn new(path: &Path, text: &str, paths: BTreeMap<String, PathBuf>) -> Self {
-        Self { path: path.into(), text: text.into(), paths: Arc::new(Mutex::new(paths)) }
+    /// A file from a bundle. Its paths lead where `paths` says, and else never out of its folder.
+    pub fn sealed(path: &Path, text: &str, paths: BTreeMap<String, PathBuf>) -> Self {
+        Self { path: path.into(), text: text.into(), paths: Mutex::new(paths).into(), sealed: true }
     }
 
     pub fn read(path: &Path) -> Result<Self, SpecError> {
         let bytes = std::fs::read(path)
             .map_err(|error| SpecError::new(format!("can't read {}: {error}", shown(path))))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let source = Self::new(path, &String::from_utf8_lossy(bytes), BTreeMap::new());
+        let text = String::from_utf8_lossy(bytes).into();
+        let source = Self { path: path.into(), text, paths: Arc::default(), sealed: false };
         match std::str::from_utf8(bytes) {
             Ok(_) => Ok(source),
             Err(error) => {
@@ -205,7 +209,9 @@ impl Source {
 
     /// Where a path in the text leads.
     pub fn resolve(&self, written: &str) -> PathBuf {
-        let find = || crate::project::tidy(&self.folder().join(written));
+        let is_kept = |part: &Component| !self.sealed || matches!(part, Component::Normal(_));
+        let parts = Path::new(written).components().filter(is_kept);
+        let find = || crate::project::tidy(&self.folder().join(PathBuf::from_iter(parts)));
         self.paths().entry(written.into()).or_insert_with(find).clone()
     }
 

@@ -1,5 +1,7 @@
 //! The command line.
 
+use crate::commands::fuzz::{Checks, Failures, FuzzArgs};
+use crate::commands::replay::{PromoteArgs, ReplayArgs};
 use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -29,6 +31,10 @@ pub enum Command {
         /// Compare bits, whatever the tolerances
         #[arg(long)]
         bitwise: bool,
+        #[command(flatten)]
+        checks: Checks,
+        #[command(flatten)]
+        failures: Failures,
     },
     /// Write goldens from one backend, which must be named
     Record {
@@ -37,7 +43,15 @@ pub enum Command {
         /// Replace goldens that would change
         #[arg(long)]
         force: bool,
+        #[command(flatten)]
+        checks: Checks,
     },
+    /// Compare backends with a reference on fresh cases, and shrink each failure
+    Fuzz(FuzzArgs),
+    /// Run a saved case again
+    Replay(ReplayArgs),
+    /// Add a saved case to its test's golden, as a regression case
+    Promote(PromoteArgs),
     /// List the tests, and the state of their goldens
     List {
         #[command(flatten)]
@@ -117,7 +131,7 @@ pub struct Reports {
     pub json: Option<PathBuf>,
     /// This runner's column in a merged report
     #[arg(long, value_name = "NAME")]
-    label: Option<String>,
+    pub label: Option<String>,
     /// Show the figures of passing tests too
     #[arg(short, long)]
     pub verbose: bool,
@@ -148,7 +162,7 @@ impl Testing {
 }
 
 /// As a C compiler takes `-D`.
-fn define(text: &str) -> Result<(String, String), String> {
+pub fn define(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').unwrap_or((text, "1"));
     let identifier = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric());

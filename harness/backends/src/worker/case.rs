@@ -106,6 +106,11 @@ impl<'a> Case<'a> {
     }
 
     fn run(mut self, request: &CaseRequest, printed: &mut Printed) -> Result<(), Fault> {
+        if request.input_data {
+            let inputs = self.buffers.iter().zip(&self.inputs);
+            let named = inputs.filter_map(|(it, input)| Some((it.name.clone(), input.clone()?)));
+            self.outcome.input_data = named.collect();
+        }
         let mut arena = Arena::new(&self.buffers)?;
         let (_, launches) = self.launches(&arena)?;
 

@@ -1,8 +1,12 @@
 //! `record`: write goldens from one backend.
 
 mod change;
+mod promote;
+
+pub use promote::promote;
 
 use crate::context::usage;
+use crate::vacuity::Vacuity;
 use crate::verdict::{Judgement, Verdict};
 use crate::{Context, schedule};
 use change::{Change, Decision};
@@ -43,13 +47,7 @@ fn record_test(
     verdict: &mut Verdict,
 ) -> Result<(), Stopped> {
     let golden_fault = |error: GoldenError| Fault::new(Kind::Golden, error.to_string());
-    if let Some(expect) = test.expectation(backend.target()) {
-        let why = format!(
-            "not recorded, since the spec expects this backend to be wrong: {}\nhelp: record this test on another backend",
-            expect.reason
-        );
-        return Err(Fault::new(Kind::Golden, why).into());
-    }
+    require_trust(test, backend)?;
     let old = context.store.index(&test.name);
     let cases = cases(test, old.as_ref().ok())?;
     let oracle = test.host.as_ref().is_some_and(|host| host.oracle.is_some());
@@ -59,17 +57,20 @@ fn record_test(
 
     let mut draft = context.store.draft(&test.name).map_err(golden_fault)?;
     let mut change = Change::new(&context.store, test, old);
-    let mut elements = 0;
-    let requests: Vec<_> = cases
-        .iter()
-        .map(|(_, recipe)| CaseRequest { oracle, ..CaseRequest::new(recipe.clone()) })
-        .collect();
+    let (mut elements, vacuity) = (0, Vacuity::default());
+    let requests: Vec<_> =
+        cases.iter().map(|(_, recipe)| CaseRequest { oracle, ..context.request(recipe) }).collect();
     prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed, .. }| {
         let (origin, recipe) = &cases[at];
         let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
         let outputs: IndexMap<_, _> =
             outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))).collect();
         elements += outputs.values().map(|tensor| tensor.view().len()).sum::<usize>();
+        for buffer in &buffers {
+            if let Some(output) = outputs.get(&buffer.name) {
+                vacuity.observe(output.view(), &buffer.tolerance);
+            }
+        }
         verdict.add(against_oracle(
             Judgement::new(&recipe.params, &buffers, faults, printed),
             &buffers,
@@ -90,6 +91,7 @@ fn record_test(
     if elements == 0 {
         return Ok(verdict.require_elements()?);
     }
+    vacuity.check()?;
 
     let new = Index { recorded: provenance(backend, &prepared), cases: draft.cases().to_vec() };
     let summary = match change.decide(&new, force) {
@@ -112,6 +114,15 @@ fn record_test(
     };
     verdict.result.message = Some(summary);
     Ok(())
+}
+
+fn require_trust(test: &Test, backend: &Backend) -> Result<(), Fault> {
+    let Some(expect) = test.expectation(backend.target()) else { return Ok(()) };
+    let why = format!(
+        "not recorded, since the spec expects this backend to be wrong: {}\nhelp: record this test on another backend",
+        expect.reason
+    );
+    Err(Fault::new(Kind::Golden, why))
 }
 
 /// The spec's cases, and the regression cases that the old golden has and the spec still allows.
@@ -143,7 +154,7 @@ fn against_oracle(
     judgement
 }
 
-fn provenance(backend: &Backend, prepared: &Prepared) -> Provenance {
+pub(crate) fn provenance(backend: &Backend, prepared: &Prepared) -> Provenance {
     let device = backend.device();
     Provenance {
         backend: backend.name(),

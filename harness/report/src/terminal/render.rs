@@ -167,7 +167,8 @@ fn verdict(report: &Report) -> Line {
     let line = Line::default()
         .styled(style, format!("{} {outcome}:", report.command).trim_start())
         .text(format!(" {}{emulated}", counts(report.results.iter())))
-        .text(format!(" in {}", words::duration(report.seconds)));
+        .text(format!(" in {}", words::duration(report.seconds)))
+        .text(report.seed.map(|seed| format!(", with --seed {seed}")).unwrap_or_default());
     // The problems themselves go to stderr, which a saved log may lack.
     match words::distinct(report.problems.iter().map(words::problem)).as_str() {
         "" => line,

@@ -1,5 +1,8 @@
 //! Hands each command to the engine, and its results to the writers.
 
+pub mod fuzz;
+pub mod replay;
+
 use crate::args::{Command, Reports, Testing};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::path::Path;
@@ -13,12 +16,21 @@ use warpdiff_report::{
 
 pub fn execute(command: Command) -> Exit {
     let ended = match command {
-        Command::Run { testing, bitwise } => Ok(test("run", &testing, |context, terminal| {
-            engine::run(context, &testing.backends, bitwise, terminal)
-        })),
-        Command::Record { testing, force } => Ok(test("record", &testing, |context, terminal| {
-            engine::record(context, &testing.backends, force, terminal)
-        })),
+        Command::Run { testing, bitwise, checks, failures } => {
+            let options = failures.apply(checks.apply(testing.options()));
+            Ok(reported("run", options, &testing.reports, |context, terminal| {
+                engine::run(context, &testing.backends, bitwise, terminal)
+            }))
+        }
+        Command::Record { testing, force, checks } => {
+            let options = checks.apply(testing.options());
+            Ok(reported("record", options, &testing.reports, |context, terminal| {
+                engine::record(context, &testing.backends, force, terminal)
+            }))
+        }
+        Command::Fuzz(args) => Ok(args.execute()),
+        Command::Replay(args) => Ok(args.execute()),
+        Command::Promote(args) => Ok(args.execute()),
         Command::List { tests, json } => {
             context(tests.options()).and_then(|context| engine::list(&context)).map(|listing| {
                 listing.print();
@@ -75,21 +87,31 @@ fn test(
     testing: &Testing,
     work: impl FnOnce(&Context, &Terminal) -> Report,
 ) -> Exit {
+    reported(command, testing.options(), &testing.reports, work)
+}
+
+/// The same, for a command with flags of its own.
+fn reported(
+    command: &str,
+    options: Options,
+    reports: &Reports,
+    work: impl FnOnce(&Context, &Terminal) -> Report,
+) -> Exit {
     let failed =
         |problem| Report { command: command.into(), problems: vec![problem], ..Report::default() };
-    let context = context(testing.options());
+    let context = context(options);
     // Written first, so that no green report from an earlier run outlives a SIGKILL, and so that
     // a path that can't be written costs no GPU time. A stream would get both reports.
     let unfinished = failed(problem(ProblemKind::Interrupted, "warpdiff did not finish"));
-    if write(&testing.reports, &unfinished, |path| {
+    if write(reports, &unfinished, |path| {
         !path.starts_with("/dev") && (path.is_file() || path.is_dir() || !path.exists())
     }) != Exit::Passed
     {
         return Exit::Error;
     }
-    let terminal = Terminal::new(testing.reports.verbose);
+    let terminal = Terminal::new(reports.verbose);
     let report = context.map_or_else(failed, |context| work(&context, &terminal));
-    let exit = write(&testing.reports, &report, |_| true);
+    let exit = write(reports, &report, |_| true);
     terminal.summary(&report);
     exit.max(report.exit())
 }

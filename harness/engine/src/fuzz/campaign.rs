@@ -1,0 +1,241 @@
+//! One test's cases, run in batches on several threads.
+//!
+//! A case depends on the seed and its number alone, and results are counted in that order, so the
+//! threads and the batches' sizes change nothing but the speed. Only a few batches exist at a time.
+
+use super::share::Share;
+use crate::referee::{Referee, Runner};
+use crate::verdict::{Judgement, Verdict};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use warpdiff_backends::{Fault, Stopped};
+use warpdiff_suite::{Recipe, SpecError};
+
+/// The least case and the greatest. They run however short the time is.
+const FIRST_BATCH: usize = 2;
+const MAX_BATCH: usize = 2048;
+/// The most that a batch's buffers hold, unless it is a single case.
+const BATCH_BYTES: usize = 32 << 20;
+/// A batch grows until it takes about this long, which bounds the overrun of `--time`.
+const BATCH_TIME: Duration = Duration::from_millis(150);
+/// Threads that keep GPUs busy: one feeding each side, while the others draw and compare.
+const GPU_THREADS: usize = 4;
+/// The most batches that may be begun beyond the oldest one that is still running.
+const WINDOW: u64 = 64;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub cases: u64,
+    pub deadline: Option<Instant>,
+}
+
+pub struct Campaign<'a> {
+    referee: &'a Referee<'a>,
+    /// The reference first.
+    sides: Vec<Side<'a>>,
+    limits: Limits,
+    supply: Mutex<Supply<'a>>,
+    ledger: Mutex<Ledger<'a>>,
+    counted: Condvar,
+}
+
+struct Side<'a> {
+    runner: Option<&'a Runner<'a>>,
+    /// The first case that it need not run: the one after a crash or a hang.
+    end: AtomicU64,
+    /// A GPU takes one batch at a time. One that waits here learns of a hang before it starts.
+    turn: Option<Mutex<()>>,
+}
+
+struct Supply<'a> {
+    cases: Box<dyn Iterator<Item = Result<Recipe, SpecError>> + Send + 'a>,
+    drawn: u64,
+    batches: u64,
+    size: usize,
+    error: Option<SpecError>,
+}
+
+struct Batch {
+    number: u64,
+    first: u64,
+    cases: Vec<Recipe>,
+}
+
+/// What each side made of a batch.
+type Judged = Vec<Result<Vec<Judgement>, Fault>>;
+
+struct Ledger<'a> {
+    verdicts: &'a mut [Verdict],
+    /// The batch to count next, and those that finished before it, with their first case.
+    next: u64,
+    early: BTreeMap<u64, (u64, Judged)>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> Campaign<'a> {
+    /// Adds each case to the verdict of each side that has a runner. `None` if interrupted.
+    pub fn run(
+        referee: &'a Referee<'a>,
+        runners: &'a [Option<Runner<'a>>],
+        verdicts: &'a mut [Verdict],
+        seed: u64,
+        limits: Limits,
+        share: &Share,
+    ) -> Option<()> {
+        let is_gpu = |runner: &Runner| !runner.backend.device().emulated;
+        let sides = runners.iter().map(|runner| Side {
+            runner: runner.as_ref(),
+            end: AtomicU64::new(if runner.is_some() { u64::MAX } else { 0 }),
+            turn: runner
+                .iter()
+                .find(|it| is_gpu(it) && it.backend.devices() == 1)
+                .map(|_| ().into()),
+        });
+        let cases = Box::new(referee.test.fresh_cases(seed));
+        let campaign = &Self {
+            referee,
+            sides: sides.collect(),
+            limits,
+            supply: Supply { cases, drawn: 0, batches: 0, size: FIRST_BATCH, error: None }.into(),
+            ledger: Ledger { verdicts, next: 0, early: BTreeMap::new() }.into(),
+            counted: Condvar::new(),
+        };
+        let useful =
+            |it: &Runner| if is_gpu(it) { GPU_THREADS * it.backend.devices() } else { usize::MAX };
+        let most = runners.iter().flatten().map(useful).max().unwrap_or(1);
+        std::thread::scope(|scope| {
+            let mut threads = 1;
+            while campaign.step() {
+                // No faster than the batches grow, so that a short run starts few workers.
+                for _ in threads..most.min(2 * threads) {
+                    let help = || {
+                        while campaign.step() {}
+                        share.release();
+                    };
+                    let spawn = || std::thread::Builder::new().spawn_scoped(scope, help).is_ok();
+                    threads += usize::from(share.borrow() && spawn());
+                }
+            }
+        });
+        if let Some(error) = lock(&campaign.supply).error.take() {
+            let verdicts = &mut lock(&campaign.ledger).verdicts;
+            verdicts.iter_mut().for_each(|verdict| verdict.stopped(error.clone().into()));
+        }
+        (!referee.context.launcher.interrupted()).then_some(())
+    }
+
+    /// Runs and counts one batch, if there is one left.
+    fn step(&self) -> bool {
+        let Some(batch) = self.draw() else { return false };
+        let start = Instant::now();
+        let mut expected = Vec::new();
+        let judged = self.sides.iter().enumerate().map(|(index, side)| {
+            side.run(&batch, |runner| {
+                if index > 0 {
+                    return self.referee.follow(runner, &batch.cases, &expected);
+                }
+                let judged;
+                (judged, expected) = self.referee.lead(runner, &batch.cases)?;
+                Ok(judged)
+            })
+        });
+        let judged = judged.collect();
+        let fitting = batch.cases.len() as f64 * BATCH_TIME.div_duration_f64(start.elapsed());
+        self.count(&batch, judged);
+        lock(&self.supply).size = (fitting as usize).clamp(1, MAX_BATCH.min(4 * batch.cases.len()));
+        true
+    }
+
+    fn draw(&self) -> Option<Batch> {
+        let begun = lock(&self.supply).batches;
+        drop(self.counted.wait_while(lock(&self.ledger), |ledger| begun >= ledger.next + WINDOW));
+
+        let mut supply = lock(&self.supply);
+        let first = supply.drawn;
+        let is_late = first >= FIRST_BATCH as u64
+            && self.limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let running = self.sides.iter().find(|side| first < side.end.load(Relaxed))?;
+        let target = running.runner?.backend.target();
+        if is_late || supply.error.is_some() || self.referee.context.launcher.interrupted() {
+            return None;
+        }
+        let count = (self.limits.cases - first).min(supply.size as u64) as usize;
+        let (mut cases, mut bytes) = (Vec::with_capacity(count), 0);
+        while cases.len() < count && bytes < BATCH_BYTES {
+            match supply.cases.next()? {
+                Ok(case) => {
+                    let buffers = self.referee.test.buffers(target, &case).unwrap_or_default();
+                    bytes += crate::verdict::size(&buffers);
+                    cases.push(case);
+                }
+                Err(error) => {
+                    supply.error = Some(error);
+                    break;
+                }
+            }
+        }
+        if cases.is_empty() {
+            return None;
+        }
+        supply.drawn += cases.len() as u64;
+        supply.batches += 1;
+        Some(Batch { number: supply.batches - 1, first, cases })
+    }
+
+    /// By a batch's turn, every earlier one has moved the sides' ends as far as it will.
+    fn count(&self, batch: &Batch, judged: Judged) {
+        let ledger = &mut *lock(&self.ledger);
+        ledger.early.insert(batch.number, (batch.first, judged));
+        while let Some((first, judged)) = ledger.early.remove(&ledger.next) {
+            ledger.next += 1;
+            let compared_until = self.sides[0].end.load(Relaxed);
+            for ((side, verdict), judged) in
+                self.sides.iter().zip(&mut *ledger.verdicts).zip(judged)
+            {
+                match judged {
+                    _ if first >= side.end.load(Relaxed) => {}
+                    Err(fault) => verdict.stopped(fault),
+                    Ok(cases) => (first..).zip(cases).for_each(|(number, mut case)| {
+                        if number >= compared_until {
+                            case.buffers.clear();
+                        }
+                        verdict.add(case);
+                    }),
+                }
+            }
+        }
+        self.counted.notify_all();
+    }
+}
+
+impl Side<'_> {
+    fn run(
+        &self,
+        batch: &Batch,
+        work: impl FnOnce(&Runner) -> Result<Vec<Judgement>, Stopped>,
+    ) -> Result<Vec<Judgement>, Fault> {
+        let _turn = self.turn.as_ref().map(lock);
+        let Some(runner) = self.runner.filter(|_| batch.first < self.end.load(Relaxed)) else {
+            return Ok(Vec::new());
+        };
+        let end_after = |count: usize| self.end.fetch_min(batch.first + count as u64, Relaxed);
+        match work(runner) {
+            Ok(judged) => {
+                if judged.last().is_some_and(|last| last.faults.iter().any(|fault| fault.fatal)) {
+                    end_after(judged.len());
+                }
+                Ok(judged)
+            }
+            Err(Stopped::Fault(fault)) => {
+                end_after(1);
+                Err(fault)
+            }
+            Err(Stopped::Interrupted) => Ok(Vec::new()),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Running cases on one backend, and judging them against the outputs of another.
+
+use crate::Context;
+use crate::vacuity::Vacuity;
+use crate::verdict::Judgement;
+use indexmap::IndexMap;
+use warpdiff_backends::{Backend, CaseRequest, Outcome, Prepared, Stopped};
+use warpdiff_numerics::{Digest, Tensor, TensorView, Tolerance, compare};
+use warpdiff_suite::golden::Provenance;
+use warpdiff_suite::{Recipe, Test};
+
+/// A test, compiled for a backend.
+pub struct Runner<'a> {
+    pub backend: &'a Backend,
+    pub prepared: Prepared<'a>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(backend: &'a Backend, test: &Test) -> Result<Self, Stopped> {
+        Ok(Self { backend, prepared: backend.prepare(test, false)? })
+    }
+
+    /// An outcome for each request, up to one that costs its worker.
+    pub fn outcomes(&self, requests: &[CaseRequest]) -> Result<Vec<Outcome>, Stopped> {
+        let mut outcomes = Vec::with_capacity(requests.len());
+        self.prepared.run(requests, |_, outcome| outcomes.push(outcome))?;
+        Ok(outcomes)
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        crate::record::provenance(self.backend, &self.prepared)
+    }
+}
+
+/// A reference backend, in words.
+pub fn describe(backend: &Backend) -> String {
+    let device = backend.device();
+    let place = if device.emulated { "(emulated)".into() } else { format!("on {}", device.name) };
+    format!("from {} {place}, {}", backend.name(), backend.compiler().name())
+}
+
+/// What a case should give.
+pub struct Expected {
+    pub inputs: IndexMap<String, Digest>,
+    pub outputs: IndexMap<String, Tensor>,
+}
+
+impl Expected {
+    /// Takes the outputs of a run that had no fault. Those of any other prove nothing.
+    pub fn take(outcome: &mut Outcome) -> Option<Self> {
+        let inputs = outcome.inputs.take().filter(|_| outcome.faults.is_empty())?;
+        let outputs = outcome.outputs.drain(..).map(|(name, tensor)| Some((name, tensor?)));
+        Some(Self { inputs, outputs: outputs.collect::<Option<_>>()? })
+    }
+}
+
+/// The rules by which one test's cases are run and judged.
+pub struct Referee<'a> {
+    pub context: &'a Context,
+    pub test: &'a Test,
+    /// Whether the tolerances are set aside.
+    pub bitwise: bool,
+    pub vacuity: Vacuity,
+}
+
+impl<'a> Referee<'a> {
+    pub fn new(context: &'a Context, test: &'a Test, bitwise: bool) -> Self {
+        Self { context, test, bitwise, vacuity: Vacuity::default() }
+    }
+
+    /// Runs cases on a reference. Each gives its own faults, and what others must match.
+    pub fn lead(
+        &self,
+        runner: &Runner,
+        cases: &[Recipe],
+    ) -> Result<(Vec<Judgement>, Vec<Option<Expected>>), Stopped> {
+        let requests: Vec<_> = cases.iter().map(|case| self.context.request(case)).collect();
+        let outcomes = runner.outcomes(&requests)?.into_iter().zip(cases);
+        let judged = outcomes.map(|(mut outcome, case)| {
+            let expected = Expected::take(&mut outcome);
+            (self.judge(runner.backend, case, outcome, None), expected)
+        });
+        Ok(judged.unzip())
+    }
+
+    /// Runs cases against what is expected of them, where anything is. An output with the
+    /// expected digest stays in the worker.
+    pub fn follow(
+        &self,
+        runner: &Runner,
+        cases: &[Recipe],
+        expected: &[Option<Expected>],
+    ) -> Result<Vec<Judgement>, Stopped> {
+        let wanted = |at: usize| Some(&expected.get(at)?.as_ref()?.outputs);
+        let request = |(at, case)| {
+            let outputs = wanted(at).into_iter().flatten();
+            let known = outputs.map(|(name, want)| (name.clone(), Digest::of(&want.bytes)));
+            CaseRequest { known: known.collect(), ..self.context.request(case) }
+        };
+        let requests: Vec<_> = cases.iter().enumerate().map(request).collect();
+        let outcomes = runner.outcomes(&requests)?.into_iter().enumerate();
+        let judge = |(at, outcome)| self.judge(runner.backend, &cases[at], outcome, wanted(at));
+        Ok(outcomes.map(judge).collect())
+    }
+
+    /// A case's faults, and the comparison of each output that it has with the one in `wanted`.
+    pub fn judge(
+        &self,
+        backend: &Backend,
+        case: &Recipe,
+        outcome: Outcome,
+        wanted: Option<&IndexMap<String, Tensor>>,
+    ) -> Judgement {
+        // The worker met the same error first, if there is one, and it is among the faults.
+        let buffers = self.test.buffers(backend.target(), case).unwrap_or_default();
+        let mut judgement = Judgement::new(&case.params, &buffers, outcome.faults, outcome.printed);
+        for buffer in &buffers {
+            let want = wanted.and_then(|wanted| wanted.get(&buffer.name));
+            let Some((want, got)) = want.zip(outcome.outputs.get(&buffer.name)) else { continue };
+            // The same bytes, which in another FP8 flavour are other values.
+            let same = TensorView { dtype: buffer.dtype, ..want.view() };
+            let got = got.as_ref().map_or(same, Tensor::view);
+            let tolerance = Tolerance { bitwise: self.bitwise, ..buffer.tolerance.clone() };
+            self.vacuity.observe(want.view(), &tolerance);
+            judgement.compared(buffer, &tolerance, compare(want.view(), got, &tolerance));
+        }
+        judgement.recipe = judgement.kind().map(|_| case.clone());
+        judgement
+    }
+}

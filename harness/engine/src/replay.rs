@@ -1,0 +1,227 @@
+//! `replay`: run a saved case again.
+
+use crate::context::{path_argument, usage};
+use crate::referee::{self, Expected, Referee, Runner};
+use crate::saved::{CaseReference, LoadedCase, explain_line, load_case};
+use crate::verdict::Verdict;
+use crate::{Context, resolve, run, schedule};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use warpdiff_backends::{Backend, BackendName, CaseRequest, Choice, Fault, Outcome, Stopped};
+use warpdiff_numerics::{Tensor, files};
+use warpdiff_report::{Problem, Progress, Report, Status, TestResult, shell_line};
+use warpdiff_suite::Kind;
+
+/// What `replay` is asked to do. What it leaves out is as the case was saved.
+#[derive(Clone, Debug, Default)]
+pub struct Replay {
+    /// The file.
+    pub case: PathBuf,
+    /// Where to run it.
+    pub backends: Vec<BackendName>,
+    /// What to compare it with.
+    pub reference: Option<CaseReference>,
+    /// Whether to use the project's spec and sources, rather than the saved ones.
+    pub current: bool,
+}
+
+/// Runs the case on each backend and on its reference. With `--out`, writes every tensor there.
+pub fn replay(context: &Context, plan: &Replay, progress: &dyn Progress) -> Report {
+    let start = Instant::now();
+    let mut report = Report { command: "replay".into(), ..Report::default() };
+    if let Err(problem) = replay_into(context, plan, progress, &mut report) {
+        report.problems.push(problem);
+    }
+    report.seconds = start.elapsed().as_secs_f64();
+    report
+}
+
+fn replay_into(
+    context: &Context,
+    plan: &Replay,
+    progress: &dyn Progress,
+    report: &mut Report,
+) -> Result<(), Problem> {
+    let mut case = load_case(&plan.case)?;
+    if plan.current {
+        let mut test = case.current(context)?;
+        case.defines().for_each(|(name, value)| test.define(name, value));
+        case.test = test;
+    } else if case.is_outdated(context) {
+        let note = "this ran the saved spec and sources, and the project's have changed since\n\
+                    help: --current runs the project's";
+        report.warnings.push(note.into());
+    }
+    context.options.defines.iter().for_each(|(name, value)| case.test.define(name, value));
+
+    let names = if plan.backends.is_empty() { &[case.backend.clone()][..] } else { &plan.backends };
+    let mut backends;
+    (backends, report.problems) = resolve::backends(&context.launcher, names);
+    let reference = open_reference(context, plan, &case, report)?;
+    let has_live_reference = reference.is_some();
+    if let Some(reference) = reference {
+        backends.retain(|backend| !backend.is(&reference));
+        backends.insert(0, reference);
+    }
+
+    let (recorded, mut expected) = case.expected.take().filter(|_| !has_live_reference).unzip();
+    let mut source = recorded.as_ref().map(run::describe);
+    let replayer =
+        Replayer { referee: Referee::new(context, &case.test, case.bitwise), plan, case: &case };
+    let saved = expected.iter().flat_map(|expected| &expected.outputs);
+    replayer.dump("outputs/golden", saved)?;
+    progress.begin(backends.len());
+    for (at, backend) in backends.iter().enumerate() {
+        progress.started(&case.test.name, &backend.name());
+        let leads = has_live_reference && at == 0;
+        let Some((mut result, outputs)) = replayer.run(backend, leads, expected.as_ref())? else {
+            break;
+        };
+        result.reference = source.clone();
+        if leads {
+            (expected, source) = (outputs, Some(referee::describe(backend)));
+        }
+        progress.finished(&result);
+        report.results.push(result);
+    }
+    if has_live_reference {
+        schedule::reference_last(&mut report.results);
+    }
+    schedule::conclude(context, report, backends.len(), &backends);
+    Ok(())
+}
+
+/// The backend that gives the expected values, or `None` for the saved outputs. Those stand in
+/// for a saved reference that this machine lacks, but not for one that was asked for.
+fn open_reference(
+    context: &Context,
+    plan: &Replay,
+    case: &LoadedCase,
+    report: &mut Report,
+) -> Result<Option<Backend>, Problem> {
+    match plan.reference.as_ref().unwrap_or(&case.reference) {
+        CaseReference::Golden if case.expected.is_some() => Ok(None),
+        CaseReference::Golden => Err(usage(
+            "this case was saved without outputs\nhelp: name a backend, as in --reference cpu",
+        )),
+        CaseReference::Backend(name) if name.choice == Choice::Auto => {
+            Err(usage("the reference is one backend, and `auto` is one of each side"))
+        }
+        CaseReference::Backend(name) => {
+            let (mut opened, problems) =
+                resolve::backends(&context.launcher, std::slice::from_ref(name));
+            if plan.reference.is_some() || case.expected.is_none() {
+                report.problems.extend(problems);
+                report.problems.dedup();
+            }
+            Ok(opened.pop())
+        }
+    }
+}
+
+struct Replayer<'a> {
+    referee: Referee<'a>,
+    plan: &'a Replay,
+    case: &'a LoadedCase,
+}
+
+impl Replayer<'_> {
+    /// The result on one backend, and its outputs if they are sound. `None` if interrupted.
+    fn run(
+        &self,
+        backend: &Backend,
+        leads: bool,
+        expected: Option<&Expected>,
+    ) -> Result<Option<(TestResult, Option<Expected>)>, Problem> {
+        let Referee { context, test, .. } = self.referee;
+        let mut verdict = Verdict::new(&test.name, backend);
+        let expect = test.expectation(backend.target());
+        let is_skipped = expect.is_some_and(|expect| expect.skip);
+        let mut sound = None;
+        match (!is_skipped).then(|| self.outcome(backend, expected, &mut verdict)) {
+            None => {}
+            Some(Err(Stopped::Interrupted)) => return Ok(None),
+            Some(Err(Stopped::Fault(fault))) => verdict.stopped(fault),
+            Some(Ok(mut outcome)) => {
+                self.dump("inputs", outcome.input_data.iter())?;
+                // Artifact stores and Windows refuse a colon in a name.
+                let folder = format!("outputs/{}", backend.name().replace([':', '/'], "-"));
+                let outputs = outcome.outputs.iter();
+                self.dump(&folder, outputs.filter_map(|(name, it)| Some((name, it.as_ref()?))))?;
+                sound = leads.then(|| Expected::take(&mut outcome)).flatten();
+                let wanted = expected.map(|expected| &expected.outputs);
+                verdict.add(self.referee.judge(backend, &self.case.recipe, outcome, wanted));
+            }
+        }
+        // One case that passes does not show that a known failure has gone.
+        let expect = expect.filter(|_| is_skipped || verdict.failed());
+        let mut result = verdict.finish(expect, context.options.allow_skips);
+        if result.status == Status::Pass && !leads && expected.is_none() {
+            result.status = Status::Skip;
+            result.message = Some("nothing was compared: the reference gave no outputs".into());
+        }
+        self.annotate(&mut result);
+        Ok(Some((result, sound)))
+    }
+
+    fn outcome(
+        &self,
+        backend: &Backend,
+        expected: Option<&Expected>,
+        verdict: &mut Verdict,
+    ) -> Result<Outcome, Stopped> {
+        let Referee { context, test, .. } = self.referee;
+        let runner = Runner::new(backend, test)?;
+        verdict.built(&runner.prepared);
+        let ((sanitize, repeat), asked) = (self.case.checks(), context.request(&self.case.recipe));
+        let request = CaseRequest {
+            sanitize: sanitize && asked.sanitize,
+            repeat: repeat.max(asked.repeat),
+            input_data: context.options.out.is_some(),
+            ..asked
+        };
+        let outcome = runner.outcomes(&[request])?.pop().unwrap_or_default();
+        let fits = |expected: &Expected| {
+            outcome.inputs.as_ref() == Some(&expected.inputs)
+                && outcome.outputs.keys().all(|name| expected.outputs.contains_key(name))
+        };
+        if outcome.faults.is_empty() && !expected.is_none_or(fits) {
+            let why = "the saved outputs belong to other inputs or buffers than the spec now \
+                       gives\nhelp: name a backend to compare with, as in --reference cpu";
+            return Err(Fault::new(Kind::Golden, why).into());
+        }
+        Ok(outcome)
+    }
+
+    fn annotate(&self, result: &mut TestResult) {
+        let (context, file) = (self.referee.context, path_argument(&self.plan.case));
+        self.case.restore_paths(result);
+        result.label = context.options.label.clone();
+        result.params = self.case.recipe.params.clone();
+        result.inputs = self.case.test.describe_inputs(&self.case.recipe);
+        let mut words =
+            ["warpdiff", "replay", &file, "--backend", &result.backend].map(String::from).to_vec();
+        words.extend(
+            self.plan.reference.iter().flat_map(|it| ["--reference".into(), it.to_string()]),
+        );
+        words.extend(self.plan.current.then(|| "--current".into()));
+        result.rerun = Some(shell_line(words.into_iter().chain(context.build_flags())));
+        result.why = result.kind.and_then(|kind| explain_line(kind, &file));
+        result.case = Some(file);
+    }
+
+    /// Writes `NAME.npy` for each tensor into a folder under `--out`, if that was given.
+    fn dump<'t>(
+        &self,
+        folder: &str,
+        mut tensors: impl Iterator<Item = (&'t String, &'t Tensor)>,
+    ) -> Result<(), Problem> {
+        let Some(out) = &self.referee.context.options.out else { return Ok(()) };
+        tensors.try_for_each(|(name, tensor)| {
+            let path = out.join(folder).join(format!("{name}.npy"));
+            std::fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))
+                .and_then(|()| std::fs::write(&path, files::write_npy(tensor.view())))
+                .map_err(|error| usage(format!("can't write {}: {error}", path.display())))
+        })
+    }
+}

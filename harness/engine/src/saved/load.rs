@@ -1,0 +1,131 @@
+//! Reading a saved case.
+
+use super::{CaseReference, FORMAT, SavedCase};
+use crate::Context;
+use crate::context::usage;
+use crate::referee::Expected;
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+use warpdiff_backends::BackendName;
+use warpdiff_report::{Problem, TestResult};
+use warpdiff_suite::golden::Provenance;
+use warpdiff_suite::{Recipe, Test};
+
+/// A saved case, ready to run. The test's files last as long as this does.
+pub struct LoadedCase {
+    /// The test as it was saved, with the macros that `-D` gave it then.
+    pub test: Test,
+    /// The case.
+    pub recipe: Recipe,
+    /// Where it failed.
+    pub backend: BackendName,
+    /// What it was compared with.
+    pub reference: CaseReference,
+    /// Whether bits were compared, whatever the tolerances.
+    pub bitwise: bool,
+    /// What the reference gave, if it ran the case without a fault.
+    pub(crate) expected: Option<(Provenance, Expected)>,
+    saved: SavedCase,
+    root: PathBuf,
+    _files: TempDir,
+}
+
+/// Reads the case at `path`, and unpacks its files into a temporary folder.
+pub fn load_case(path: &Path) -> Result<LoadedCase, Problem> {
+    let bytes = std::fs::read(path)
+        .map_err(|error| usage(format!("can't read {}: {error}", path.display())))?;
+    parse(&bytes).and_then(unpack).map_err(|why| usage(format!("{} {why}", path.display())))
+}
+
+/// An error is worded to follow the file's name.
+fn parse(bytes: &[u8]) -> Result<SavedCase, String> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u64,
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let malformed = |error: serde_json::Error| match error.is_eof() {
+        true => "is truncated".to_owned(),
+        false => format!("is not a saved case: {error}\nhelp: `fuzz` and `run` save each failure"),
+    };
+    match serde_json::from_slice::<Header>(bytes).map_err(malformed)?.format {
+        FORMAT => serde_json::from_slice(bytes).map_err(malformed),
+        other => Err(format!(
+            "has format {other}, and this warpdiff reads format {FORMAT}\nhelp: upgrade warpdiff"
+        )),
+    }
+}
+
+fn unpack(mut saved: SavedCase) -> Result<LoadedCase, String> {
+    let damaged = |why: &dyn std::fmt::Display| format!("is damaged: {why}");
+    let unwritable = |error| format!("can't be unpacked: {error}");
+    let files = tempfile::Builder::new().prefix("warpdiff-case-").tempdir().map_err(unwritable)?;
+    let root = files.path().canonicalize().map_err(unwritable)?;
+    let mut test = saved.bundle.unpack(&saved.test, &root).map_err(|error| damaged(&error))?;
+    saved.defines.iter().for_each(|(name, value)| test.define(name, value));
+    if !test.admits(&saved.recipe) {
+        return Err(damaged(&"its own spec does not allow its recipe"));
+    }
+    let expected = saved.expected.take().map(|it| it.read().map(|outputs| (it.recorded, outputs)));
+    Ok(LoadedCase {
+        test,
+        recipe: saved.recipe.clone(),
+        backend: saved.backend.parse().map_err(|error| damaged(&error))?,
+        reference: saved.reference.parse().map_err(|error| damaged(&error))?,
+        bitwise: saved.bitwise,
+        expected: expected.transpose().map_err(|error| damaged(&error))?,
+        saved,
+        root,
+        _files: files,
+    })
+}
+
+impl LoadedCase {
+    /// Takes the temporary folder out of the paths that a result names.
+    pub fn restore_paths(&self, result: &mut TestResult) {
+        let root = format!("{}/", self.root.display());
+        for text in result.message.iter_mut().chain(&mut result.warnings) {
+            *text = text.replace(&root, "");
+        }
+        if let Some(place) = &mut result.place
+            && let Ok(below) = place.file.strip_prefix(&self.root)
+        {
+            place.file = below.into();
+        }
+    }
+
+    /// Whether the sanitizers were on, and the value of `--repeat`.
+    pub(crate) fn checks(&self) -> (bool, u32) {
+        (self.saved.sanitize, self.saved.repeat)
+    }
+
+    /// The macros that `-D` gave it.
+    pub(crate) fn defines(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.saved.defines.iter()
+    }
+
+    /// The test as the project has it now, which must still allow the case.
+    pub(crate) fn current(&self, context: &Context) -> Result<Test, Problem> {
+        let (project, name) = (&context.project, &self.saved.test);
+        let entries = project.discover(&[]).unwrap_or_default();
+        let test = match entries.into_iter().find(|entry| entry.name == *name) {
+            Some(entry) => entry.test,
+            None => project.test_at(&project.root.join(&self.saved.spec), name),
+        };
+        let test = test.map_err(|error| usage(format!("can't load the test {name}: {error}")))?;
+        if !test.admits(&self.recipe) {
+            return Err(usage(format!(
+                "the spec of {name} no longer allows this case: its parameters, `where`, `data` or \
+                 `specials` have changed"
+            )));
+        }
+        Ok(test)
+    }
+
+    /// Whether the project has this test, with other files than were saved.
+    pub(crate) fn is_outdated(&self, context: &Context) -> bool {
+        let now = self.current(context).ok().and_then(|test| super::pack(context, &test).ok());
+        now.is_some_and(|now| !now.has_files_of(&self.saved.bundle))
+    }
+}

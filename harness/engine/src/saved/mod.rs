@@ -1,0 +1,98 @@
+//! Saved cases: one JSON file with all that it takes to run a failure again, anywhere.
+
+mod load;
+mod save;
+
+pub use load::{LoadedCase, load_case};
+pub(crate) use save::{explain_line, pack, save};
+
+use crate::referee::{Expected, Referee, Runner};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use warpdiff_backends::BackendName;
+use warpdiff_numerics::{Digest, files};
+use warpdiff_suite::golden::Provenance;
+use warpdiff_suite::{Bundle, Bytes, Kind, Recipe};
+
+/// The version of the file's shape. Its recipe is expanded as a golden's of this format is.
+const FORMAT: u64 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct SavedCase {
+    format: u64,
+    test: String,
+    /// From the project's root, if it is below that.
+    spec: PathBuf,
+    kind: Kind,
+    backend: String,
+    reference: String,
+    recipe: Recipe,
+    defines: IndexMap<String, String>,
+    bitwise: bool,
+    sanitize: bool,
+    repeat: u32,
+    bundle: Bundle,
+    expected: Option<SavedOutputs>,
+}
+
+/// What the reference gave, for a machine that lacks it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct SavedOutputs {
+    pub recorded: Provenance,
+    inputs: IndexMap<String, Digest>,
+    /// A `.safetensors` file.
+    outputs: Bytes,
+}
+
+impl SavedOutputs {
+    /// Outputs beyond this would make a file that nobody can attach to a bug report.
+    const MAX_BYTES: usize = 64 << 20;
+
+    pub fn new(recorded: Provenance, Expected { inputs, outputs }: Expected) -> Option<Self> {
+        if outputs.values().map(|tensor| tensor.bytes.len()).sum::<usize>() > Self::MAX_BYTES {
+            return None;
+        }
+        let views: Vec<_> = outputs.iter().map(|(name, it)| (name.as_str(), it.view())).collect();
+        Some(Self { recorded, inputs, outputs: Bytes(files::write_safetensors(&views).ok()?) })
+    }
+
+    /// Runs the case on a reference, for its outputs.
+    pub fn from_run(referee: &Referee, reference: &Runner, case: &Recipe) -> Option<Self> {
+        let (_, mut expected) = referee.lead(reference, std::slice::from_ref(case)).ok()?;
+        Self::new(reference.provenance(), expected.pop()??)
+    }
+
+    fn read(&self) -> Result<Expected, files::FormatError> {
+        let outputs = files::read_safetensors(&self.outputs.0)?.into_iter().collect();
+        Ok(Expected { inputs: self.inputs.clone(), outputs })
+    }
+}
+
+/// Where a saved case's expected values come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CaseReference {
+    /// The outputs that were saved with it.
+    Golden,
+    /// A backend, which runs the case afresh.
+    Backend(BackendName),
+}
+
+impl fmt::Display for CaseReference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Golden => f.write_str("golden"),
+            Self::Backend(name) => name.fmt(f),
+        }
+    }
+}
+
+impl FromStr for CaseReference {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "golden" { Ok(Self::Golden) } else { text.parse().map(Self::Backend) }
+    }
+}

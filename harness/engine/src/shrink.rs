@@ -1,0 +1,108 @@
+//! Shrinking a failure by running simpler cases, within a time limit.
+
+use crate::referee::{Referee, Runner};
+use crate::verdict::{Judgement, Verdict};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Instant;
+use warpdiff_backends::Stopped;
+use warpdiff_suite::{Kind, Recipe};
+
+/// The most candidates that are run at a time. All after the first that fails are wasted.
+const BATCH: usize = 8;
+
+/// Replaces the verdict's failure with the simplest one of its kind that can be found, and gives
+/// that case. A mismatch is shrunk only with a `reference`.
+pub fn shrink(
+    referee: &Referee,
+    subject: &Runner,
+    reference: Option<&Runner>,
+    verdict: &mut Verdict,
+    failure: Recipe,
+    kind: Kind,
+) -> Recipe {
+    let is_mismatch = kind == Kind::Mismatch;
+    // Each step toward a hang would cost the whole timeout.
+    let worthwhile = kind != Kind::Timeout && (reference.is_some() || !is_mismatch);
+    if !worthwhile || referee.context.options.shrink_time.is_zero() {
+        return failure;
+    }
+    let mut search = Search {
+        referee,
+        subject,
+        reference: reference.filter(|_| is_mismatch),
+        kind,
+        start: Instant::now(),
+        failures: Vec::new(),
+        halted: None,
+    };
+    let least = referee.test.shrink(&failure, is_mismatch, &mut |cases| search.first_of(cases));
+    if let Some(why) = search.halted {
+        verdict.result.shrinking = Some(format!("stopped early: {why}"));
+    }
+    let mut failures = search.failures.into_iter();
+    if let Some(judgement) = failures.find(|found| found.recipe.as_ref() == Some(&least)) {
+        verdict.result.shrunk_from = Some(failure.params);
+        verdict.shrunk_to(judgement);
+    }
+    least
+}
+
+struct Search<'a> {
+    referee: &'a Referee<'a>,
+    subject: &'a Runner<'a>,
+    reference: Option<&'a Runner<'a>>,
+    kind: Kind,
+    start: Instant,
+    /// Each failure that the shrinker was given.
+    failures: Vec<Judgement>,
+    halted: Option<String>,
+}
+
+impl Search<'_> {
+    fn first_of(&mut self, cases: &[Recipe]) -> ControlFlow<(), Option<usize>> {
+        let mut done = 0;
+        while done < cases.len() {
+            let batch = &cases[done..cases.len().min(done + done.clamp(1, BATCH))];
+            let mut judged = match self.run(batch) {
+                Ok(judged) => judged,
+                Err(why) => {
+                    self.halted = Some(why);
+                    return Break(());
+                }
+            };
+            if let Some(at) = judged.iter().position(|case| case.kind() == Some(self.kind)) {
+                self.failures.push(judged.swap_remove(at));
+                return Continue(Some(done + at));
+            }
+            done += judged.len().max(1);
+        }
+        Continue(None)
+    }
+
+    /// Judges the first of the cases and perhaps more, or says why the search must end.
+    fn run(&self, mut cases: &[Recipe]) -> Result<Vec<Judgement>, String> {
+        let limit = self.referee.context.options.shrink_time;
+        if self.start.elapsed() >= limit {
+            return Err(format!("--shrink-time is {} s", limit.as_secs_f64()));
+        }
+        let stopped = |stopped| match stopped {
+            Stopped::Fault(fault) => fault.message,
+            Stopped::Interrupted => "interrupted".into(),
+        };
+        let in_time = |judged: &[Judgement]| match judged.last() {
+            Some(last) if last.faults.iter().any(|fault| fault.kind == Kind::Timeout) => {
+                Err("a simpler case timed out".to_owned())
+            }
+            _ => Ok(()),
+        };
+        let mut expected = Vec::new();
+        if let Some(reference) = self.reference {
+            let judged;
+            (judged, expected) = self.referee.lead(reference, cases).map_err(stopped)?;
+            in_time(&judged)?;
+            cases = &cases[..judged.len()];
+        }
+        let judged = self.referee.follow(self.subject, cases, &expected).map_err(stopped)?;
+        in_time(&judged).map(|()| judged)
+    }
+}

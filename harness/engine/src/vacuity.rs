@@ -1,0 +1,36 @@
+//! Telling a test that could not fail from one that passed.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use warpdiff_backends::Fault;
+use warpdiff_numerics::{TensorView, Tolerance, compare};
+use warpdiff_suite::Kind;
+
+/// Whether any expected output so far would catch a kernel that computes nothing.
+#[derive(Debug, Default)]
+pub struct Vacuity {
+    telling: AtomicBool,
+}
+
+impl Vacuity {
+    /// Looks at one expected output. Once one has been telling, this costs nothing.
+    pub fn observe(&self, want: TensorView, tolerance: &Tolerance) {
+        if !self.telling.load(Ordering::Relaxed) && is_telling(want, tolerance) {
+            self.telling.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// The error for a test that has passed without a telling output.
+    pub fn check(&self) -> Result<(), Fault> {
+        let why = "this test could not fail: in every case, outputs of all zeros would pass the \
+                   tolerance, or every expected value is NaN\nhelp: tighten the tolerance, or give \
+                   the inputs `data` on which the kernel has something to compute";
+        if self.telling.load(Ordering::Relaxed) { Ok(()) } else { Err(Fault::new(Kind::Spec, why)) }
+    }
+}
+
+fn is_telling(want: TensorView, tolerance: &Tolerance) -> bool {
+    let zeros = vec![0; want.bytes.len()];
+    (0..want.len()).any(|at| !want.dtype.decode(want.bits(at)).is_nan())
+        && !compare(want, TensorView { bytes: &zeros, ..want }, tolerance)
+            .is_ok_and(|comparison| comparison.passed())
+}
