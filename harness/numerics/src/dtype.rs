@@ -93,6 +93,10 @@ impl Dtype {
     pub const fn is_fp8(self) -> bool {
         self.is_float() && self.size() == 1
     }
+    /// How many bits a floating-point type's exponent has, and how many its mantissa.
+    pub fn exponent_and_mantissa(self) -> Option<(u32, u32)> {
+        self.layout().map(|layout| (layout.sign.ilog2() - layout.mantissa, layout.mantissa))
+    }
     /// The least and greatest value of an integer type or `bool`.
     #[inline]
     pub fn int_range(self) -> Option<(i128, i128)> {

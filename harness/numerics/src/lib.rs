@@ -10,7 +10,10 @@ mod layout;
 mod tensor;
 mod tolerance;
 
-pub use compare::{Comparison, Element, Histogram, Incomparable, compare, compare_to_truth};
+pub use compare::{
+    Comparison, Element, HeatMap, Histogram, Incomparable, Pattern, PatternKind, Piecewise, Survey,
+    compare, compare_and_survey, compare_to_truth,
+};
 pub use digest::{BadDigest, Digest};
 pub use dtype::Dtype;
 pub use tensor::{Tensor, TensorView, WrongLength};

@@ -71,6 +71,16 @@ pub(crate) fn byte_len(dtype: Dtype, shape: &[usize]) -> Option<usize> {
     shape.iter().try_fold(dtype.size(), |bytes, &axis| bytes.checked_mul(axis))
 }
 
+/// The coordinates of a flat index.
+pub(crate) fn coordinates(shape: &[usize], mut index: usize) -> Vec<usize> {
+    let mut coordinates = vec![0; shape.len()];
+    for (coordinate, &axis) in coordinates.iter_mut().zip(shape).rev() {
+        *coordinate = index % axis.max(1);
+        index /= axis.max(1);
+    }
+    coordinates
+}
+
 impl Tensor {
     /// Borrows the tensor.
     pub fn view(&self) -> TensorView<'_> {
@@ -117,13 +127,8 @@ impl TensorView<'_> {
         load(&self.bytes[index * size..][..size])
     }
     /// The coordinates of a flat index.
-    pub fn coordinates(&self, mut index: usize) -> Vec<usize> {
-        let mut coordinates = vec![0; self.shape.len()];
-        for (coordinate, &axis) in coordinates.iter_mut().zip(self.shape).rev() {
-            *coordinate = index % axis.max(1);
-            index /= axis.max(1);
-        }
-        coordinates
+    pub fn coordinates(&self, index: usize) -> Vec<usize> {
+        coordinates(self.shape, index)
     }
     /// Every element, as [`Dtype::decode`] gives it.
     pub fn to_f64(&self) -> Vec<f64> {

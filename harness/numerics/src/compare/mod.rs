@@ -3,23 +3,32 @@
 //! A `metric` judges one pair of elements, with no branches. `scan` runs it over blocks, in
 //! vector registers and on several threads, unless a `shortcut` applies, and a `tally` sums
 //! the judgements up. Blocks and their order of merging are fixed, so no figure depends on the
-//! threads or the processor.
+//! threads or the processor. A `survey` of where the errors lie can ride along.
 
 mod bounds;
 mod metric;
 mod outcome;
+mod pieces;
 mod scale;
 mod scan;
 mod shortcut;
+mod survey;
 mod tally;
 
 pub use outcome::{Comparison, Element, Histogram, Incomparable};
+pub use pieces::Piecewise;
+pub use survey::{HeatMap, Pattern, PatternKind, Survey};
 
+use crate::tensor::coordinates;
 use crate::{Dtype, TensorView, Tolerance};
 use bounds::Bounds;
 use metric::{Flavours, Floats, Integers, Metric, Truth};
 use scale::Units;
+use scan::Scan;
 use shortcut::Shortcut;
+use std::collections::BTreeMap;
+use survey::Tiny;
+use tally::Tally;
 
 /// Compares tensors of one shape and dtype. Two FP8 flavours are compared by value.
 pub fn compare(
@@ -27,25 +36,16 @@ pub fn compare(
     got: TensorView,
     tolerance: &Tolerance,
 ) -> Result<Comparison, Incomparable> {
-    if want.dtype != got.dtype && !(want.dtype.is_fp8() && got.dtype.is_fp8()) {
-        return Err(Incomparable::Dtype { want: want.dtype, got: got.dtype });
-    }
-    check_shapes(want, got)?;
-    let tolerance = &in_effect(tolerance);
-    let bounds = Bounds::new(tolerance, got.dtype);
-    let mut pair = Pair { want, got, tolerance, units: Units::none(), shown: want.dtype };
+    surveyed_if_failed(|survey| compare_alike(want, got, tolerance, survey))
+}
 
-    let (Some(&wanted), Some(&found)) = (want.dtype.layout(), got.dtype.layout()) else {
-        return Ok(pair.of_one_size(Integers { sign: got.dtype.int_sign(), bounds }));
-    };
-    pair.units = Units::new(tolerance.scale, want, wanted.max_value, |magnitude| {
-        wanted.ulp_at(magnitude).max(found.ulp_at(magnitude))
-    });
-    Ok(if want.dtype == got.dtype {
-        pair.of_one_size(Floats { layout: found, bounds })
-    } else {
-        pair.run::<1, 1, _>(Flavours::new(wanted, found, bounds))
-    })
+/// As [`compare`], but surveys differences that are within tolerance too.
+pub fn compare_and_survey(
+    want: TensorView,
+    got: TensorView,
+    tolerance: &Tolerance,
+) -> Result<Comparison, Incomparable> {
+    compare_alike(want, got, tolerance, true)
 }
 
 /// Compares floats with an `f64` truth, in fractions of an ULP of the true value. Rounding
@@ -69,14 +69,67 @@ pub fn compare_to_truth(
         return compare_to_truth(truth.convert(Dtype::F64).view(), got, tolerance);
     }
     let units = Units::new(tolerance.scale, truth, layout.max_value, |value| layout.ulp_at(value));
-    let pair = Pair { want: truth, got, tolerance, units, shown: got.dtype };
+    let pair = Pair { want: truth, got, tolerance, units };
     let metric = Truth { layout, bounds: Bounds::new(tolerance, got.dtype) };
-    Ok(match got.dtype.size() {
-        1 => pair.run::<8, 1, _>(metric),
-        2 => pair.run::<8, 2, _>(metric),
-        4 => pair.run::<8, 4, _>(metric),
-        _ => pair.run::<8, 8, _>(metric),
+    surveyed_if_failed(|survey| {
+        let mut progress = Progress::new(got.shape, survey);
+        match got.dtype.size() {
+            1 => pair.run::<8, 1, _>(metric, &mut progress),
+            2 => pair.run::<8, 2, _>(metric, &mut progress),
+            4 => pair.run::<8, 4, _>(metric, &mut progress),
+            _ => pair.run::<8, 8, _>(metric, &mut progress),
+        }
+        Ok(progress.finish(got.shape, [truth.dtype, got.dtype, got.dtype], tolerance))
     })
+}
+
+/// Most comparisons pass, and are quicker without a survey.
+fn surveyed_if_failed(
+    compare: impl Fn(bool) -> Result<Comparison, Incomparable>,
+) -> Result<Comparison, Incomparable> {
+    compare(false).and_then(|found| if found.passed() { Ok(found) } else { compare(true) })
+}
+
+fn compare_alike(
+    want: TensorView,
+    got: TensorView,
+    tolerance: &Tolerance,
+    survey: bool,
+) -> Result<Comparison, Incomparable> {
+    let tolerance = &in_effect(tolerance);
+    got.check()?;
+    let mut progress = Progress::new(got.shape, survey);
+    add_alike(&mut progress, want, got, tolerance)?;
+    Ok(progress.finish(got.shape, [want.dtype, want.dtype, got.dtype], tolerance))
+}
+
+/// Compares the next elements, under a tolerance that is [`in_effect`].
+fn add_alike(
+    progress: &mut Progress,
+    want: TensorView,
+    got: TensorView,
+    tolerance: &Tolerance,
+) -> Result<(), Incomparable> {
+    if want.dtype != got.dtype && !(want.dtype.is_fp8() && got.dtype.is_fp8()) {
+        return Err(Incomparable::Dtype { want: want.dtype, got: got.dtype });
+    }
+    check_shapes(want, got)?;
+    let bounds = Bounds::new(tolerance, got.dtype);
+    let mut pair = Pair { want, got, tolerance, units: Units::none() };
+
+    let (Some(&wanted), Some(&found)) = (want.dtype.layout(), got.dtype.layout()) else {
+        pair.of_one_size(Integers { sign: got.dtype.int_sign(), bounds }, progress);
+        return Ok(());
+    };
+    pair.units = Units::new(tolerance.scale, want, wanted.max_value, |magnitude| {
+        wanted.ulp_at(magnitude).max(found.ulp_at(magnitude))
+    });
+    if want.dtype == got.dtype {
+        pair.of_one_size(Floats { layout: found, bounds }, progress);
+    } else {
+        pair.run::<1, 1, _>(Flavours::new(wanted, found, bounds), progress);
+    }
+    Ok(())
 }
 
 fn check_shapes(want: TensorView, got: TensorView) -> Result<(), Incomparable> {
@@ -96,46 +149,84 @@ fn in_effect(tolerance: &Tolerance) -> Tolerance {
     }
 }
 
-/// Two tensors that are known to be comparable.
+/// What has been found in the elements so far.
+struct Progress {
+    /// The shape of the whole tensors, if they are surveyed.
+    survey: Option<Vec<usize>>,
+    elements: usize,
+    tally: Tally,
+    /// The bits and the error of each element that the result may show, by its flat index.
+    suspects: BTreeMap<usize, (u64, u64, Option<f64>)>,
+}
+
+impl Progress {
+    fn new(shape: &[usize], survey: bool) -> Self {
+        let survey = (survey && !shape.contains(&0)).then(|| shape.to_vec());
+        Self {
+            tally: Tally::new(survey.as_deref()),
+            survey,
+            elements: 0,
+            suspects: BTreeMap::new(),
+        }
+    }
+
+    /// The dtypes are `want`'s, the one in which its bits are shown, and `got`'s.
+    fn finish(self, shape: &[usize], dtypes: [Dtype; 3], tolerance: &Tolerance) -> Comparison {
+        let [wanted, shown, found] = dtypes;
+        let share = tolerance.outliers.map_or(0.0, |outliers| outliers.fraction);
+        self.tally.finish(shape, share, |index| {
+            let (want, got, ulp) = self.suspects[&index];
+            let shown_bits = if shown == wanted { want } else { shown.encode(wanted.decode(want)) };
+            Element {
+                index: coordinates(shape, index),
+                want: wanted.format(want),
+                want_bits: shown.format_bits(shown_bits),
+                got: found.format(got),
+                got_bits: found.format_bits(got),
+                ulp,
+            }
+        })
+    }
+}
+
+/// Two tensors, or pieces of them, that are known to be comparable.
 struct Pair<'a> {
     want: TensorView<'a>,
     got: TensorView<'a>,
     tolerance: &'a Tolerance,
     units: Units,
-    /// The dtype in which expected bits are shown.
-    shown: Dtype,
 }
 
 impl Pair<'_> {
-    fn of_one_size(&self, metric: impl Metric) -> Comparison {
+    fn of_one_size(&self, metric: impl Metric, progress: &mut Progress) {
         match self.got.dtype.size() {
-            1 => self.run::<1, 1, _>(metric),
-            2 => self.run::<2, 2, _>(metric),
-            4 => self.run::<4, 4, _>(metric),
-            _ => self.run::<8, 8, _>(metric),
+            1 => self.run::<1, 1, _>(metric, progress),
+            2 => self.run::<2, 2, _>(metric, progress),
+            4 => self.run::<4, 4, _>(metric, progress),
+            _ => self.run::<8, 8, _>(metric, progress),
         }
     }
 
     /// Compares elements of `W` bytes with elements of `G` bytes.
-    fn run<const W: usize, const G: usize, M: Metric>(&self, metric: M) -> Comparison {
+    fn run<const W: usize, const G: usize, M: Metric>(&self, metric: M, progress: &mut Progress) {
         let (want, got) = (self.want.bytes.as_chunks::<W>().0, self.got.bytes.as_chunks::<G>().0);
-        let share = self.tolerance.outliers.map_or(0.0, |outliers| outliers.fraction);
-        let shortcut = (self.want.dtype == self.got.dtype)
-            .then(|| Shortcut::new(self.got.dtype, self.tolerance));
-        scan::scan(metric, shortcut, want, got, &self.units)
-            .finish(share, |at| self.element(&metric, at))
-    }
-
-    fn element(&self, metric: &impl Metric, index: usize) -> Element {
-        let (want, got) = (self.want.bits(index), self.got.bits(index));
-        let shown = self.shown.encode(self.want.dtype.decode(want));
-        Element {
-            index: self.got.coordinates(index),
-            want: self.want.dtype.format(want),
-            want_bits: self.shown.format_bits(if self.shown.is_float() { shown } else { want }),
-            got: self.got.dtype.format(got),
-            got_bits: self.got.dtype.format_bits(got),
-            ulp: metric.judge(want, got, self.units.at(index)).measured(),
-        }
+        let scan = Scan {
+            shortcut: (self.want.dtype == self.got.dtype)
+                .then(|| Shortcut::new(self.got.dtype, self.tolerance)),
+            units: &self.units,
+            first: progress.elements,
+            survey: progress.survey.as_deref(),
+            tiny: Tiny::of(self.want.dtype, self.got.dtype),
+        };
+        scan.run(metric, want, got, &mut progress.tally);
+        let suspects = progress.tally.suspects().map(|index| {
+            let Some(at) = index.checked_sub(scan.first) else {
+                return (index, progress.suspects[&index]);
+            };
+            let (want, got) = (self.want.bits(at), self.got.bits(at));
+            (index, (want, got, metric.judge(want, got, self.units.at(at)).measured()))
+        });
+        progress.suspects = suspects.collect();
+        progress.elements += want.len();
     }
 }

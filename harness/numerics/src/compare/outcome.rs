@@ -1,5 +1,6 @@
 //! What a comparison returns.
 
+use super::Survey;
 use crate::{Dtype, WrongLength};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,9 @@ pub struct Comparison {
     pub worst: Option<Element>,
     /// The first element over tolerance.
     pub first: Option<Element>,
+    /// Where the differences lie. Every failed comparison has this, and none without a difference.
+    #[serde(default)]
+    pub survey: Option<Box<Survey>>,
 }
 
 impl Comparison {

@@ -3,9 +3,10 @@
 use super::scan::{PARALLEL_FROM, TASK};
 use crate::layout::Layout;
 use crate::tensor::load;
-use crate::{Scale, TensorView};
+use crate::{Dtype, Scale, TensorView};
 use multiversion::multiversion;
 use rayon::prelude::*;
+use std::convert::Infallible;
 
 /// The negative numbers that attention code commonly fills with, short of the huge ones.
 const FILLS: [f64; 7] = [-1e4, -5e4, -65504.0, -1e5, -1e6, -1e7, -1e8];
@@ -41,7 +42,7 @@ impl Units {
         max_value: f64,
         ulp_at: impl Fn(f64) -> f64 + Sync,
     ) -> Self {
-        let (Some(scale), Some(&layout)) = (scale, want.dtype.layout()) else {
+        let Some(scale) = scale.filter(|_| want.dtype.is_float()) else {
             return Self::none();
         };
         let run = match (scale, want.shape) {
@@ -52,12 +53,9 @@ impl Units {
             _ => want.len(),
         };
         let unit = |row: &[u8]| {
-            ulp_at(match want.dtype.size() {
-                1 => magnitude::<1>(&layout, row.as_chunks().0, max_value),
-                2 => magnitude::<2>(&layout, row.as_chunks().0, max_value),
-                4 => magnitude::<4>(&layout, row.as_chunks().0, max_value),
-                _ => magnitude::<8>(&layout, row.as_chunks().0, max_value),
-            })
+            let in_row = |keep| Ok::<_, Infallible>(largest(want.dtype, row, keep));
+            let Ok(magnitude) = magnitude(max_value, in_row);
+            ulp_at(magnitude)
         };
         let row_bytes = run * want.dtype.size();
         let units = if want.len() < PARALLEL_FROM {
@@ -84,17 +82,50 @@ impl Units {
     }
 }
 
+/// Which values a search for the largest takes.
+#[derive(Clone, Copy)]
+pub(super) enum Keep {
+    /// Those up to this magnitude.
+    UpTo(f64),
+    /// Those of them that can't be masks.
+    OrdinaryUpTo(f64),
+}
+
 /// The largest magnitude in a row, leaving out NaN, infinities and masks; 0 if nothing is left.
-fn magnitude<const N: usize>(layout: &Layout, row: &[[u8; N]], max_value: f64) -> f64 {
-    let up_to = |ceiling: f64| largest(layout, row, move |value| value.abs() <= ceiling);
+pub(super) fn magnitude<E>(
+    max_value: f64,
+    mut largest: impl FnMut(Keep) -> Result<Option<f64>, E>,
+) -> Result<f64, E> {
     let in_range = max_value.next_down();
-    let peak = up_to(in_range).unwrap_or(0.0);
+    let peak = largest(Keep::UpTo(in_range))?.unwrap_or(0.0);
     if peak < -FILLS[0] * (1.0 - 2.0 * FILL_MARGIN) {
-        return peak;
+        return Ok(peak);
     }
-    match largest(layout, row, move |value| (value.abs() <= in_range) & !may_be_mask(value)) {
-        Some(ordinary) if peak > ordinary * DWARFS => up_to(ordinary * DWARFS).unwrap_or(ordinary),
+    Ok(match largest(Keep::OrdinaryUpTo(in_range))? {
+        Some(ordinary) if peak > ordinary * DWARFS => {
+            largest(Keep::UpTo(ordinary * DWARFS))?.unwrap_or(ordinary)
+        }
         _ => peak,
+    })
+}
+
+/// The largest magnitude of the floats that are kept.
+pub(super) fn largest(dtype: Dtype, row: &[u8], keep: Keep) -> Option<f64> {
+    fn of_size<const N: usize>(layout: &Layout, row: &[u8], keep: Keep) -> Option<f64> {
+        let row = row.as_chunks::<N>().0;
+        match keep {
+            Keep::UpTo(most) => largest_where(layout, row, move |value| value.abs() <= most),
+            Keep::OrdinaryUpTo(most) => {
+                largest_where(layout, row, move |value| (value.abs() <= most) & !may_be_mask(value))
+            }
+        }
+    }
+    let layout = dtype.layout()?;
+    match dtype.size() {
+        1 => of_size::<1>(layout, row, keep),
+        2 => of_size::<2>(layout, row, keep),
+        4 => of_size::<4>(layout, row, keep),
+        _ => of_size::<8>(layout, row, keep),
     }
 }
 
@@ -104,8 +135,7 @@ fn may_be_mask(value: f64) -> bool {
     FILLS.iter().fold(huge, |found, fill| found | ((value - fill).abs() <= -fill * FILL_MARGIN))
 }
 
-/// The largest magnitude of the values that are kept.
-fn largest<const N: usize>(
+fn largest_where<const N: usize>(
     layout: &Layout,
     row: &[[u8; N]],
     keep: impl Fn(f64) -> bool + Copy + Sync,

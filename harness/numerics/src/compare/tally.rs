@@ -3,6 +3,7 @@
 use super::bounds::{Bounds, flag};
 use super::scan::BLOCK;
 use super::shortcut::Steps;
+use super::survey::Surveyor;
 use super::{Comparison, Element, Histogram};
 use multiversion::multiversion;
 
@@ -42,7 +43,7 @@ impl Ranked {
 
 /// The rank of an element that is over the bound.
 #[inline(always)]
-fn rank_of(error: f64, flags: u8) -> u64 {
+pub(super) fn rank_of(error: f64, flags: u8) -> u64 {
     // The top bit, which no error's size has, and under it NAN above INFINITY.
     let special = u64::from(flags & (flag::NAN | flag::INFINITY));
     if special == 0 { error.abs().to_bits() + 1 } else { (1 << 63) | special }
@@ -99,6 +100,7 @@ impl Offenders {
 
 /// What has been found in a stretch of elements.
 pub(super) struct Tally {
+    pub surveyor: Option<Box<Surveyor>>,
     elements: u64,
     identical: u64,
     nan: u64,
@@ -112,8 +114,10 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn new() -> Self {
+    /// With the tensors' shape, it surveys them too.
+    pub fn new(survey: Option<&[usize]>) -> Self {
         Self {
+            surveyor: survey.map(|shape| Box::new(Surveyor::new(shape))),
             elements: 0,
             identical: 0,
             nan: 0,
@@ -129,6 +133,19 @@ impl Tally {
     /// Adds the judgements of a block that begins at the flat index `start`.
     pub fn add(&mut self, start: usize, errors: &[f64], flags: &[u8]) {
         add_block(self, start, errors, flags);
+        self.surveyor.iter_mut().for_each(|surveyor| surveyor.add(start, errors, flags));
+    }
+
+    /// How many elements so far have other bits.
+    pub fn differing(&self) -> u64 {
+        self.elements - self.identical
+    }
+
+    /// The flat indices of all the elements that the result may show.
+    pub fn suspects(&self) -> impl Iterator<Item = usize> {
+        let offenders = [self.over, self.far].map(|found| [found.first, found.worst.index()]);
+        let surveyed = self.surveyor.iter().flat_map(|surveyor| surveyor.suspects());
+        offenders.into_iter().flatten().chain([self.greatest.index()]).flatten().chain(surveyed)
     }
 
     /// Adds elements with the same bits, of which `special` are NaN or infinite.
@@ -141,6 +158,9 @@ impl Tally {
     /// Adds a block that its steps alone decide.
     #[inline(always)]
     pub fn add_steps(&mut self, start: usize, steps: &Steps, bounds: &Bounds) {
+        if let Some(surveyor) = &mut self.surveyor {
+            surveyor.add_steps(start, steps, bounds.limit.steps);
+        }
         self.elements += steps.each.len() as u64;
         self.identical += u64::from(steps.identical);
         self.sum += f64::from(steps.signed_sum);
@@ -157,8 +177,11 @@ impl Tally {
         }
     }
 
-    /// The tally of this stretch and the next.
-    pub fn followed_by(mut self, later: Self) -> Self {
+    /// Adds the tally of the next stretch.
+    pub fn append(&mut self, later: Self) {
+        if let Some((surveyor, later)) = self.surveyor.as_mut().zip(later.surveyor) {
+            surveyor.append(*later);
+        }
         self.elements += later.elements;
         self.identical += later.identical;
         self.nan += later.nan;
@@ -170,14 +193,19 @@ impl Tally {
         self.greatest.challenge(later.greatest);
         self.over.append(later.over);
         self.far.append(later.far);
-        self
     }
 
     /// The result, where `share` of the elements may be outliers.
-    pub fn finish(self, share: f64, element: impl Fn(usize) -> Element) -> Comparison {
+    pub fn finish(
+        self,
+        shape: &[usize],
+        share: f64,
+        element: impl Fn(usize) -> Element,
+    ) -> Comparison {
         // A quotient, since 29 / 100 is 0.29 where 0.29 * 100 is less than 29.
         let outliers = (self.over.count - self.far.count) as f64 / self.elements as f64;
         let failed = if outliers <= share { self.far } else { self.over };
+        let surveyor = self.surveyor.filter(|_| self.identical < self.elements);
         let measured: u64 = self.histogram.iter().sum();
         let used = self.histogram.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1);
         Comparison {
@@ -191,6 +219,7 @@ impl Tally {
             histogram: Histogram(self.histogram[..used].to_vec()),
             worst: failed.worst.index().or(self.greatest.index()).map(&element),
             first: failed.first.map(&element),
+            survey: surveyor.map(|surveyor| Box::new(surveyor.finish(shape, &element))),
         }
     }
 }
@@ -222,7 +251,7 @@ fn add_block(tally: &mut Tally, start: usize, errors: &[f64], flags: &[u8]) {
 }
 
 #[inline(always)]
-fn bucket_of(error: f64) -> u8 {
+pub(super) fn bucket_of(error: f64) -> u8 {
     const MANTISSA: u32 = f64::MANTISSA_DIGITS - 1;
     let past_one = error.to_bits().saturating_sub(1f64.to_bits());
     let log2_rounded_up = (past_one + ((1 << MANTISSA) - 1)) >> MANTISSA;
