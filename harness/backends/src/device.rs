@@ -101,6 +101,28 @@ pub struct Limits {
     pub shared: u64,
 }
 
+impl Limits {
+    /// Those of sm_90 or gfx942. A vendor's other GPUs differ in their shared memory alone.
+    pub(crate) fn of(side: Side) -> Self {
+        match side {
+            Side::Cuda => Self {
+                threads: 1024,
+                block: [1024, 1024, 64],
+                grid: [i32::MAX as u64, 65535, 65535],
+                extent: None,
+                shared: 227 << 10,
+            },
+            Side::Hip => Self {
+                threads: 1024,
+                block: [1024; 3],
+                grid: [i32::MAX as u64, 65536, 65536],
+                extent: Some(u32::MAX as u64),
+                shared: 64 << 10,
+            },
+        }
+    }
+}
+
 /// A launch with its arguments laid out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PackedLaunch {

@@ -6,6 +6,7 @@
 //! Internal to warpdiff: this API may change in any release.
 
 mod alignment;
+mod architecture;
 pub mod arena;
 pub mod cache;
 mod client;
@@ -25,6 +26,7 @@ mod toolchain;
 mod worker;
 
 pub use alignment::{Alignment, FloatMode, math_functions};
+pub use architecture::Architecture;
 pub use client::{Backend, Compiler, Launcher, Prepared, Stopped, relay};
 pub use device::{
     Device, DeviceInfo, Limits, PackedArg, PackedLaunch, Program, Rounding, RunOptions,
@@ -32,5 +34,5 @@ pub use device::{
 pub use fault::{Fault, Unavailable};
 pub use name::{BackendName, Choice, Platform};
 pub use protocol::{CaseRequest, Outcome, Trial};
-pub use toolchain::{Class, Kernel, Module, Parameter, Symbol, Toolchain, Unit};
+pub use toolchain::{Class, Kernel, Module, Parameter, Symbol, Toolchain, Unit, Usage};
 pub use worker::serve;

@@ -4,7 +4,7 @@ use crate::Fault;
 use crate::cache::Cache;
 use crate::sources::Sources;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use warpdiff_suite::Build;
 
 /// A compiler for one architecture. It needs no GPU.
@@ -33,7 +33,7 @@ pub struct Unit<'a> {
 }
 
 /// Compiled kernels.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Module {
     /// A cubin, a code object or a shared library.
     #[serde(with = "serde_bytes")]
@@ -46,6 +46,10 @@ pub struct Module {
     pub warnings: Vec<String>,
     /// The CUDA names that were renamed for HIP.
     pub renames: Vec<String>,
+    /// What made it, where that is not the backend's own compiler: `nvcc 13.0`.
+    pub compiler: Option<String>,
+    /// The files outside its unit that the compiler read, which the cache must watch.
+    pub dependencies: Vec<PathBuf>,
 }
 
 /// A kernel as it was compiled.
@@ -61,6 +65,23 @@ pub struct Kernel {
     pub static_shared: u64,
     /// The most threads that a block may have, if the kernel sets a bound.
     pub max_threads: Option<u64>,
+    /// What it takes of a GPU, if it is a GPU's machine code.
+    pub usage: Option<Usage>,
+}
+
+/// The registers and memory that a kernel's machine code takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// For each thread; on AMD, the vector registers.
+    pub registers: u32,
+    /// For each wave, on AMD.
+    pub scalar_registers: Option<u32>,
+    /// What each thread stores for want of registers. A cubin does not say: its compiler's log does.
+    pub spilled_bytes: Option<u64>,
+    /// Each thread's stack, spills included.
+    pub local_bytes: u64,
+    /// Lanes in a warp or wave.
+    pub lanes: u32,
 }
 
 /// One parameter of a kernel.

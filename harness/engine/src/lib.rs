@@ -3,6 +3,7 @@
 //!
 //! Internal to warpdiff: this API may change in any release.
 
+mod check;
 mod context;
 mod doctor;
 mod fuzz;
@@ -19,6 +20,7 @@ mod shrink;
 mod vacuity;
 mod verdict;
 
+pub use check::{ARCHITECTURES, check};
 pub use context::{Context, Options};
 pub use doctor::doctor;
 pub use fuzz::{Fuzz, fuzz};

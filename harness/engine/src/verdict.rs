@@ -2,7 +2,7 @@
 
 use crate::vacuity::Vacuity;
 use std::time::Instant;
-use warpdiff_backends::{Backend, Fault, Prepared};
+use warpdiff_backends::{Backend, Fault, Module, Prepared};
 use warpdiff_numerics::{Comparison, Incomparable, Tolerance};
 use warpdiff_report::{BufferResult, Status, TestResult};
 use warpdiff_suite::{Buffer, Expect, Kind, Params, Recipe};
@@ -112,13 +112,26 @@ impl Verdict {
             compiler: backend.compiler().name().to_owned(),
             ..TestResult::default()
         };
+        Self::of(result)
+    }
+
+    /// Starts from a result that has its names filled in.
+    pub fn of(result: TestResult) -> Self {
         Self { result, start: Instant::now(), failures: Vec::new(), furthest: None, elements: 0 }
     }
 
     /// Notes what the compiler had to say.
     pub fn built(&mut self, prepared: &Prepared) {
-        self.result.renames = prepared.module().renames.clone();
-        self.result.warnings.extend(prepared.module().warnings.iter().cloned());
+        self.compiled(prepared.module());
+    }
+
+    /// The same, for a module that is not to be run.
+    pub fn compiled(&mut self, module: &Module) {
+        self.result.renames = module.renames.clone();
+        self.result.warnings.extend(module.warnings.iter().cloned());
+        if let Some(compiler) = &module.compiler {
+            self.result.compiler.clone_from(compiler);
+        }
     }
 
     /// Counts a case.
@@ -141,7 +154,8 @@ impl Verdict {
         self.keep_failure(Judgement { faults: vec![fault], ..Judgement::default() });
     }
 
-    fn keep_failure(&mut self, case: Judgement) {
+    /// Notes a failure without counting a case.
+    pub fn keep_failure(&mut self, case: Judgement) {
         match self.failures.iter_mut().find(|known| known.kind() == case.kind()) {
             Some(known) if case.size < known.size => *known = case,
             Some(_) => {}

@@ -107,9 +107,9 @@ fn short_time(seconds: f64) -> String {
     }
 }
 
-/// The experiments, findings, proposals and timing of a result, `indent` columns in.
+/// The kernels, experiments, findings, proposals and timing of a result, `indent` columns in.
 pub(crate) fn page(result: &TestResult, indent: usize) -> Page {
-    let mut page = Page::default();
+    let mut page = crate::check::kernels(result, indent);
     let margin = || Line::indented(indent);
     let effects = indent + widest(result.experiments.iter().map(|it| &it.change)) + 3;
     for experiment in &result.experiments {

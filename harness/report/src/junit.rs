@@ -126,6 +126,7 @@ fn facts(result: &TestResult, folder: &Folder) -> Page {
     fact("cases", &result.cases.to_string());
     fact("max ULP", &words::max_ulp(result).unwrap_or_default());
     fact("against", result.reference.as_deref().unwrap_or_default());
+    fact("kernels", crate::check::kernels(result, 0).plain().trim_end());
     fact("renames", &result.renames.join(", "));
     if result.status == Status::Pass {
         fact("message", &folder.relative(result.message.as_deref().unwrap_or_default()));

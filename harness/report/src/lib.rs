@@ -6,6 +6,7 @@
 //!
 //! Internal to warpdiff: this API may change in any release. The JSON that it writes does not.
 
+mod check;
 mod diagnosis;
 mod failure;
 mod figures;
@@ -24,6 +25,7 @@ mod words;
 #[cfg(test)]
 mod tests;
 
+pub use check::{Construct, HandWork, KernelFigures, Port, PortStatus, PortSummary, Rename};
 pub use diagnosis::{Diagnosis, Probe};
 pub use file::WriteError;
 pub use investigation::{Experiment, Finding, Proposal, Timing};

@@ -1,6 +1,6 @@
 //! The results of a command. Serialised, this is the JSON report.
 
-use crate::{Experiment, Finding, Proposal, Timing};
+use crate::{Experiment, Finding, KernelFigures, Port, PortSummary, Proposal, Timing};
 use serde::{Deserialize, Serialize};
 use warpdiff_numerics::{Comparison, Dtype};
 use warpdiff_suite::{Kind, Params, Place};
@@ -33,6 +33,9 @@ pub struct Report {
     /// What decided the cases of `fuzz`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
+    /// How many kernels `check` found ready for HIP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<PortSummary>,
     /// Wall-clock time.
     pub seconds: f64,
 }
@@ -143,6 +146,12 @@ pub struct TestResult {
     /// The tolerances that `calibrate` proposes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proposals: Vec<Proposal>,
+    /// What `check` found each kernel to need.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<KernelFigures>,
+    /// How far `check` found them from compiling for HIP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<Port>,
     /// What `bench` measured, on the case in `params`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,

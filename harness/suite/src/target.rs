@@ -27,7 +27,7 @@ impl Side {
     }
 
     /// The side that names its architectures like `arch`.
-    pub(crate) fn of_arch(arch: &str) -> Option<Self> {
+    pub fn of_arch(arch: &str) -> Option<Self> {
         let numbered = |prefix| {
             arch.strip_prefix(prefix).is_some_and(|rest: &str| {
                 rest.starts_with(|c: char| c.is_ascii_digit())

@@ -52,6 +52,8 @@ pub enum Command {
     Replay(ReplayArgs),
     /// Add a saved case to its test's golden, as a regression case
     Promote(PromoteArgs),
+    /// Compile for each architecture, with no GPU
+    Check(crate::commands::check::Check),
     /// List the tests, and the state of their goldens
     List {
         #[command(flatten)]
@@ -83,7 +85,7 @@ pub enum Command {
 pub struct Tests {
     /// Specs, or folders of them [default: the project's kernels]
     #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// Take only tests whose name contains this [repeatable]
     #[arg(short, long = "filter", value_name = "TEXT", allow_hyphen_values = true)]
     filters: Vec<String>,
@@ -114,7 +116,7 @@ pub struct Testing {
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
-    tests: Tests,
+    pub tests: Tests,
     #[command(flatten)]
     pub reports: Reports,
 }

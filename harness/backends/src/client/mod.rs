@@ -263,6 +263,11 @@ impl Prepared<'_> {
         &self.job.module
     }
 
+    /// The compiler that made it, and its version.
+    pub fn compiler(&self) -> &str {
+        self.job.module.compiler.as_deref().unwrap_or(self.backend.compiler().name())
+    }
+
     /// Runs the cases in order, giving `each` the index and outcome of one at a time. A case
     /// that costs its worker, by a crash, a GPU fault or a hang, is the last.
     pub fn run(

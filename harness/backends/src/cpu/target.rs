@@ -19,25 +19,13 @@ impl Target {
                 arch: "sm_90",
                 warp_size: 32,
                 static_shared: 48 << 10,
-                limits: Limits {
-                    threads: 1024,
-                    block: [1024, 1024, 64],
-                    grid: [i32::MAX as u64, 65535, 65535],
-                    extent: None,
-                    shared: 227 << 10,
-                },
+                limits: Limits::of(side),
             },
             Side::Hip => Self {
                 arch: "gfx942",
                 warp_size: 64,
                 static_shared: 64 << 10,
-                limits: Limits {
-                    threads: 1024,
-                    block: [1024; 3],
-                    grid: [i32::MAX as u64, 65536, 65536],
-                    extent: Some(u32::MAX as u64),
-                    shared: 64 << 10,
-                },
+                limits: Limits::of(side),
             },
         }
     }

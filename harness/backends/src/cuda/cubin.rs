@@ -1,42 +1,70 @@
 //! What a cubin says of its kernels.
 
-use crate::Fault;
-use crate::rtc::{Resources, image};
-use object::{Object, ObjectSection};
+use crate::rtc::{Output, Resources, image};
+use crate::{Fault, Usage};
+use object::{Object, ObjectSection, ObjectSymbol};
+
+/// The option that has the log tell of spills, which a cubin does not tell from other stack.
+pub(super) const REPORT_SPILLS: &str = "--ptxas-options=-v";
 
 /// The format of an attribute whose payload follows it. The others keep theirs in the header.
 const SIZED: u8 = 4;
 /// `EIATTR_MAX_THREADS`: the three dimensions of `__launch_bounds__`.
-const MAX_THREADS: u8 = 5;
+const MAX_THREADS: u8 = 0x05;
+/// `EIATTR_MIN_STACK_SIZE`: a function's symbol, and its bytes of stack.
+const STACK: u8 = 0x12;
+/// `EIATTR_REGCOUNT`: a function's symbol, and its registers.
+const REGISTERS: u8 = 0x2f;
 
 /// From sm_90 on, a kernel's shared section starts with this much that belongs to the system.
 const RESERVED_SHARED: u64 = 1024;
 
 /// The resources of a kernel compiled for `sm`, or `None` if the cubin has no such kernel.
-pub(super) fn resources(cubin: &[u8], kernel: &str, sm: u32) -> Result<Option<Resources>, Fault> {
-    let elf = image::parse(cubin)?;
+pub(super) fn resources(
+    output: &Output,
+    kernel: &str,
+    sm: u32,
+) -> Result<Option<Resources>, Fault> {
+    let elf = image::parse(&output.image)?;
     let section = |kind| elf.section_by_name(&format!(".nv.{kind}.{kernel}"));
     // Only a kernel has a bank of constants for its parameters.
     let Some((info, _)) = section("info").zip(section("constant0")) else { return Ok(None) };
-    let bounds = attribute(info.data().map_err(image::unreadable)?, MAX_THREADS);
-    let max_threads = bounds.map(|bounds| {
-        bounds.as_chunks().0.iter().map(|&axis| u64::from(u32::from_le_bytes(axis))).product()
-    });
+    let bounds = attributes(info.data().map_err(image::unreadable)?, &[MAX_THREADS]).next();
+    let max_threads =
+        bounds.map(|(_, axes)| axes.into_iter().map(u64::from).fold(1, u64::saturating_mul));
     let reserved = if sm >= 90 { RESERVED_SHARED } else { 0 };
     let static_shared =
         section("shared").map_or(0, |shared| shared.size().saturating_sub(reserved));
-    Ok(Some(Resources { static_shared, max_threads }))
+
+    let figure = |name| {
+        let symbol = elf.symbol_by_name(kernel)?.index().0 as u32;
+        attributes(elf.section_by_name(".nv.info")?.data().ok()?, &[name])
+            .find_map(|(_, words)| words.strip_prefix(&[symbol])?.first().copied())
+    };
+    let usage = figure(REGISTERS).map(|registers| Usage {
+        registers,
+        scalar_registers: None,
+        spilled_bytes: spills(&output.log, kernel),
+        // All ones stands for a stack that recursion leaves unknown.
+        local_bytes: figure(STACK).filter(|&bytes| bytes != u32::MAX).unwrap_or(0).into(),
+        lanes: 32,
+    });
+    Ok(Some(Resources { static_shared, max_threads, usage }))
 }
 
-/// The payload of an attribute in a `.nv.info` section.
-fn attribute(mut info: &[u8], wanted: u8) -> Option<&[u8]> {
-    loop {
+fn spills(log: &str, kernel: &str) -> Option<u64> {
+    let (_, rest) = log.split_once(&format!("Function properties for {kernel}\n"))?;
+    rest.lines().next()?.split_once(" bytes spill stores")?.0.rsplit(' ').next()?.parse().ok()
+}
+
+/// The name and the words of each wanted attribute in a `.nv.info` section.
+fn attributes(mut info: &[u8], wanted: &[u8]) -> impl Iterator<Item = (u8, Vec<u32>)> {
+    let all = std::iter::from_fn(move || {
         let (&[format, name, low, high], rest) = info.split_first_chunk()?;
         let size = if format == SIZED { u16::from_le_bytes([low, high]) } else { 0 };
         let payload;
         (payload, info) = rest.split_at_checked(size.into())?;
-        if name == wanted {
-            return Some(payload);
-        }
-    }
+        Some((name, payload.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()))
+    });
+    all.filter(|(name, _)| wanted.contains(name))
 }

@@ -8,6 +8,7 @@ use crate::gpu::{Gpu, hidden_by, status};
 use crate::library::entries;
 use crate::{Device, Toolchain, Unavailable};
 use driver::Cuda;
+pub(crate) use nvrtc::number;
 use std::path::Path;
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";

@@ -111,7 +111,8 @@ impl Toolchain for Nvrtc {
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
         self.preload_builtins();
-        let (options, warnings) = options(&self.arch, &unit.build.flags);
+        let (mut options, warnings) = options(&self.arch, &unit.build.flags);
+        options.push(cubin::REPORT_SPILLS.to_owned());
         let compilation = Compilation {
             api: &self.api,
             title: format!("{} for {}", self.name(), self.arch),
@@ -121,7 +122,7 @@ impl Toolchain for Nvrtc {
             include: &self.include,
             options,
         };
-        match compilation.run(unit, |image, kernel| cubin::resources(image, kernel, self.sm)) {
+        match compilation.run(unit, |output, kernel| cubin::resources(output, kernel, self.sm)) {
             Ok(module) => Ok(Module { warnings, ..module }),
             Err(mut fault) => {
                 if self.include.is_empty() && fault.message.contains("open source file") {
@@ -144,7 +145,7 @@ impl Toolchain for Nvrtc {
 }
 
 /// The 90 of `sm_90` or `sm_90a`.
-fn number(arch: &str) -> Option<u32> {
+pub(crate) fn number(arch: &str) -> Option<u32> {
     let digits = arch.strip_prefix("sm_")?;
     digits.strip_suffix(['a', 'f']).unwrap_or(digits).parse().ok()
 }

@@ -2,8 +2,8 @@
 
 use super::{SEARCH, bare, metadata};
 use crate::library::{Library, c_text, entries, function_table, numbers, stamp};
-use crate::rtc::{self, Api, Compilation, Headers, Resources, headers};
-use crate::{Fault, Module, Toolchain, Unit, renames};
+use crate::rtc::{self, Api, Compilation, Headers, Output, Resources, headers};
+use crate::{Fault, Module, Toolchain, Unit, Usage, renames};
 use std::ffi::{c_char, c_int};
 use std::path::{Path, PathBuf};
 use warpdiff_suite::Kind;
@@ -136,11 +136,18 @@ impl Toolchain for Hiprtc {
     }
 }
 
-fn resources(code_object: &[u8], kernel: &str) -> Result<Option<Resources>, Fault> {
-    let found = metadata::kernels(code_object)?.into_iter().find(|it| it.name == kernel);
+fn resources(output: &Output, kernel: &str) -> Result<Option<Resources>, Fault> {
+    let found = metadata::kernels(&output.image)?.into_iter().find(|it| it.name == kernel);
     Ok(found.map(|kernel| Resources {
         static_shared: kernel.static_shared,
         max_threads: Some(kernel.max_threads).filter(|&most| most != DEFAULT_MAX_THREADS),
+        usage: Some(Usage {
+            registers: kernel.vgprs,
+            scalar_registers: Some(kernel.sgprs),
+            spilled_bytes: Some(4 * u64::from(kernel.vgpr_spills)),
+            local_bytes: kernel.scratch,
+            lanes: kernel.wave_size,
+        }),
     }))
 }
 

@@ -52,6 +52,7 @@ pub(crate) struct Output {
     pub image: Vec<u8>,
     /// For each name expression, its name in the image, if the compiler tells.
     pub lowered: Vec<Option<String>>,
+    pub log: String,
 }
 
 impl Api {
@@ -88,13 +89,12 @@ impl Api {
         for expression in &expressions {
             program.add_name(expression)?;
         }
-        program.compile(&options).map_err(|status| {
-            let log = program.get(self.log).unwrap_or_default();
-            let log = String::from_utf8_lossy(&log).replace('\0', "");
-            if log.trim().is_empty() { status } else { log }
-        })?;
+        let compiled = program.compile(&options);
+        let log = program.get(self.log).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log).replace('\0', "");
+        compiled.map_err(|status| if log.trim().is_empty() { status } else { log.clone() })?;
         let lowered = expressions.iter().map(|expression| program.lowered(expression)).collect();
-        Ok(Output { image: program.get(self.image)?, lowered })
+        Ok(Output { image: program.get(self.image)?, lowered, log })
     }
 
     fn check(&self, status: c_int) -> Result<(), String> {

@@ -24,6 +24,12 @@ static DIAGNOSTIC: LazyLock<Regex> = LazyLock::new(|| {
 static INSTANTIATED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m) at line (\d+) of (.+)$").expect("a fixed pattern"));
 
+/// How ptxas and LLVM refuse a kernel that has too much static shared memory.
+static OVER_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"uses too much shared data|local memory \(\d+\) exceeds limit")
+        .expect("a fixed pattern")
+});
+
 static KERNEL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
         r"__global__(?:\s+(?:__launch_bounds__\s*\([^{;]*?\)|\w+))*?\s+([A-Za-z]\w*)\s*\(";
@@ -61,6 +67,8 @@ fn parse(log: &str) -> Vec<Diagnostic<'_>> {
     for line in log.lines() {
         let noise = line.trim().is_empty()
             || line.starts_with("Remark: ")
+            || line.starts_with("ptxas info")
+            || line.ends_with(" bytes spill loads")
             || line.starts_with("Compilation terminated")
             || line.contains(" detected in the compilation of ")
             || line.contains(" generated when compiling for ")
@@ -121,7 +129,8 @@ pub(super) fn explain(compiler: &str, unit: &Unit, log: &str) -> Fault {
     let place = places.find(|place| unit.sources.files.iter().any(|it| it.path == place.file));
     let message =
         format!("{compiler} can't compile {}:\n{text}", unit.sources.main().path.display());
-    Fault { places: place.into_iter().collect(), ..Fault::new(Kind::Compile, message) }
+    let kind = if OVER_LIMIT.is_match(log) { Kind::Resource } else { Kind::Compile };
+    Fault { places: place.into_iter().collect(), ..Fault::new(kind, message) }
 }
 
 /// The fault for a name that is not what the spec takes it for. Kernels count first, then symbols.

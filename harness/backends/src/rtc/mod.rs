@@ -6,10 +6,10 @@ mod headers;
 pub(crate) mod image;
 mod log;
 
-pub(crate) use api::Api;
+pub(crate) use api::{Api, Output};
 pub(crate) use headers::{Headers, headers};
 
-use crate::{Fault, Kernel, Module, Symbol, Unit};
+use crate::{Fault, Kernel, Module, Symbol, Unit, Usage};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use warpdiff_numerics::Digest;
@@ -42,6 +42,7 @@ pub(crate) struct Compilation<'a> {
 pub(crate) struct Resources {
     pub static_shared: u64,
     pub max_threads: Option<u64>,
+    pub usage: Option<Usage>,
 }
 
 /// A digest of what we add to a compilation, for a toolchain's fingerprint.
@@ -58,7 +59,7 @@ impl Compilation<'_> {
     pub fn run(
         self,
         unit: &Unit,
-        resources: impl Fn(&[u8], &str) -> Result<Option<Resources>, Fault>,
+        resources: impl Fn(&Output, &str) -> Result<Option<Resources>, Fault>,
     ) -> Result<Module, Fault> {
         let build = unit.build;
         if let Some(other) = build.compiler.as_ref().filter(|&name| name != self.compiler) {
@@ -92,11 +93,18 @@ impl Compilation<'_> {
         let kernels = build.kernels.iter().enumerate().map(|(index, name)| {
             let not_one = || log::bad_name(unit, index, "it is not a __global__ function");
             let lowered = output.lowered[index].clone().ok_or_else(not_one)?;
-            let Resources { static_shared, max_threads } =
-                resources(&output.image, &lowered)?.ok_or_else(not_one)?;
+            let Resources { static_shared, max_threads, usage } =
+                resources(&output, &lowered)?.ok_or_else(not_one)?;
             let parameters = image::signature(&elf, index)
                 .ok_or_else(|| image::unreadable(format!("it has no signature for `{name}`")))?;
-            Ok(Kernel { name: name.clone(), lowered, parameters, static_shared, max_threads })
+            Ok(Kernel {
+                name: name.clone(),
+                lowered,
+                parameters,
+                static_shared,
+                max_threads,
+                usage,
+            })
         });
         let symbols = (build.kernels.len()..).zip(&build.symbols).map(|(index, name)| {
             let not_one = || log::bad_name(unit, index, "it is not in the compiled module");
@@ -110,8 +118,7 @@ impl Compilation<'_> {
             kernels: kernels.collect::<Result<_, Fault>>()?,
             symbols: symbols.collect::<Result<_, Fault>>()?,
             image: output.image,
-            warnings: Vec::new(),
-            renames: Vec::new(),
+            ..Module::default()
         })
     }
 

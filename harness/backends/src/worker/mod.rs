@@ -4,7 +4,7 @@ mod case;
 mod checks;
 mod compile;
 mod host;
-mod pack;
+pub(crate) mod pack;
 mod stdio;
 mod trial;
 

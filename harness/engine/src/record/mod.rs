@@ -162,7 +162,7 @@ pub(crate) fn provenance(backend: &Backend, prepared: &Prepared) -> Provenance {
         device: device.name.clone(),
         arch: device.arch.clone(),
         driver: device.driver.clone(),
-        compiler: backend.compiler().name().to_owned(),
+        compiler: prepared.compiler().to_owned(),
         flags: prepared.build.flags.clone(),
         defines: prepared.build.defines.clone(),
         source: prepared.source_digest,

@@ -37,6 +37,7 @@ impl Terminal {
         *self.state() = State::default();
         let report = report.checked();
         self.view.findings(&report).print();
+        crate::check::port(&report, &self.view.folder).print();
         self.view.problems(&report).eprint();
         render::totals(&report).print();
     }

@@ -1,5 +1,6 @@
 //! Hands each command to the engine, and its results to the writers.
 
+pub mod check;
 pub mod fuzz;
 pub mod replay;
 
@@ -31,6 +32,7 @@ pub fn execute(command: Command) -> Exit {
         Command::Fuzz(args) => Ok(args.execute()),
         Command::Replay(args) => Ok(args.execute()),
         Command::Promote(args) => Ok(args.execute()),
+        Command::Check(check) => Ok(check.execute()),
         Command::List { tests, json } => {
             context(tests.options()).and_then(|context| engine::list(&context)).map(|listing| {
                 listing.print();

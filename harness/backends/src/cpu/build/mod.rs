@@ -243,6 +243,7 @@ impl Job<'_> {
                 parameters: words.iter().skip(1).map(|&word| parameter(word)).collect(),
                 static_shared,
                 max_threads: reach.marks("bound").into_iter().filter(|&bound| bound > 0).min(),
+                usage: None,
             });
             shared.push(variables);
         }
@@ -254,13 +255,7 @@ impl Job<'_> {
         }
         let data = linked.data().map_err(broken)?;
         let image = Image { library: library.to_vec(), shared, data, flush: self.flags.flush() };
-        Ok(Module {
-            image: image.to_bytes(),
-            kernels,
-            symbols,
-            warnings: Vec::new(),
-            renames: Vec::new(),
-        })
+        Ok(Module { image: image.to_bytes(), kernels, symbols, ..Module::default() })
     }
 }
 

@@ -1,0 +1,96 @@
+//! How far a test's kernels are from compiling for HIP. The compiler decides; the scan of the
+//! source only says where to look.
+
+use super::scan;
+use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use warpdiff_backends::sources::Sources;
+use warpdiff_backends::{Compiler, Fault, Module, Stopped, renames};
+use warpdiff_report::{Construct, HandWork, Port, PortStatus, PortSummary, Rename, TestResult};
+use warpdiff_suite::{Build, Kind};
+
+/// Whether each build compiles with its `compat` turned over. One architecture finds out for all.
+#[derive(Default)]
+pub(super) struct Trials(Mutex<HashMap<String, Arc<OnceLock<bool>>>>);
+
+impl Trials {
+    fn compiles(&self, compiler: &Compiler, build: &Build, sources: &Sources) -> bool {
+        let build = Build { compat: !build.compat, ..build.clone() };
+        let trial = {
+            let mut trials = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            trials.entry(format!("{build:?}")).or_default().clone()
+        };
+        *trial.get_or_init(|| passed(&compiler.compile(&build, sources.clone())) == Some(true))
+    }
+}
+
+/// Whether the source got through the compiler, unless it never came to that.
+fn passed(outcome: &Result<Module, Stopped>) -> Option<bool> {
+    match outcome {
+        Ok(_) | Err(Stopped::Fault(Fault { kind: Kind::Resource, .. })) => Some(true),
+        Err(Stopped::Fault(Fault { kind: Kind::Compile, .. })) => Some(false),
+        Err(_) => None,
+    }
+}
+
+/// The status of a build that had this outcome.
+pub(super) fn status(
+    compiler: &Compiler,
+    build: &Build,
+    sources: &Sources,
+    outcome: &Result<Module, Stopped>,
+    trials: &Trials,
+) -> Option<Port> {
+    let other_way = || trials.compiles(compiler, build, sources);
+    let status = match (passed(outcome)?, build.compat) {
+        (true, true) if !other_way() => PortStatus::Renames,
+        (true, _) => PortStatus::AsIs,
+        (false, false) if other_way() => PortStatus::Renames,
+        (false, _) => PortStatus::HandWork,
+    };
+    let mut port = Port {
+        status,
+        source: build.source.to_string_lossy().into_owned(),
+        kernels: build.kernels.clone(),
+        ..Port::default()
+    };
+    if status == PortStatus::AsIs {
+        return Some(port);
+    }
+    let tokens = scan::tokens(sources, build);
+    let rename = |text: &String| {
+        let (from, to) = text.split_once(" -> ")?;
+        let place = tokens.iter().find(|token| token.text == from)?.place();
+        Some(Rename { from: from.to_owned(), to: to.to_owned(), place })
+    };
+    port.renames = renames::used(sources).iter().filter_map(rename).collect();
+    if let (PortStatus::HandWork, Err(Stopped::Fault(fault))) = (status, outcome) {
+        port.hand_work = scan::hand_work(&tokens);
+        if port.hand_work.is_empty() {
+            let error = fault.message.lines().find_map(|line| line.split_once("error: "));
+            let text = error.map_or("it does not compile", |(_, cause)| cause).to_owned();
+            let place = fault.places.first().cloned();
+            port.hand_work.push(HandWork { construct: Construct::Other, text, place });
+        }
+    }
+    Some(port)
+}
+
+/// Counts each kernel once, by its worst status in any test and on any architecture.
+pub(super) fn summary(results: &[TestResult]) -> Option<PortSummary> {
+    let mut kernels = IndexMap::new();
+    for port in results.iter().flat_map(|result| &result.port) {
+        for kernel in &port.kernels {
+            let worst = kernels.entry((&port.source, kernel)).or_insert(port.status);
+            *worst = port.status.max(*worst);
+        }
+    }
+    let count = |status| kernels.values().filter(|&&found| found == status).count() as u64;
+    (!kernels.is_empty()).then(|| PortSummary {
+        kernels: kernels.len() as u64,
+        as_is: count(PortStatus::AsIs),
+        renames: count(PortStatus::Renames),
+        hand_work: count(PortStatus::HandWork),
+    })
+}

@@ -1,0 +1,52 @@
+//! `warpdiff check`.
+
+use super::{problem, reported};
+use crate::args::Testing;
+use clap::Args;
+use std::path::{Path, PathBuf};
+use warpdiff_backends::Architecture;
+use warpdiff_engine::{self as engine, ARCHITECTURES};
+use warpdiff_report::{Exit, ProblemKind, Report};
+
+#[derive(Args)]
+#[command(mut_arg("backends", |arg| arg.hide(true)), mut_arg("golden", |arg| arg.hide(true)))]
+pub struct Check {
+    /// Architectures, each with an optional +VARIANT [default: sm_80 sm_90 gfx90a gfx942 gfx1100]
+    #[arg(short, long = "arch", value_name = "ARCH", num_args = 1..)]
+    architectures: Vec<String>,
+    #[command(flatten)]
+    testing: Testing,
+}
+
+impl Check {
+    pub fn execute(mut self) -> Exit {
+        // `--arch` takes every word that follows it, which may be a PATH.
+        let is_path = |word: &&String| {
+            word.parse::<Architecture>().is_err()
+                && (word.contains('/') || Path::new(word).exists())
+        };
+        let (paths, names): (Vec<_>, Vec<_>) = self.architectures.iter().partition(is_path);
+        self.testing.tests.paths.extend(paths.into_iter().map(PathBuf::from));
+        let mut names: Vec<_> = names.into_iter().flat_map(|list| list.split(',')).collect();
+        if self.architectures.is_empty() {
+            names = ARCHITECTURES.into();
+        }
+        let architectures: Result<Vec<Architecture>, _> = if !self.testing.backends.is_empty() {
+            Err("check runs nothing, so it takes --arch and not --backend".to_owned())
+        } else if names.is_empty() {
+            Err("--arch needs an architecture, such as sm_90 or gfx942".to_owned())
+        } else {
+            names.into_iter().map(str::parse).collect()
+        };
+        reported("check", self.testing.options(), &self.testing.reports, |context, terminal| {
+            match architectures {
+                Ok(architectures) => engine::check(context, &architectures, terminal),
+                Err(why) => Report {
+                    command: "check".into(),
+                    problems: vec![problem(ProblemKind::Usage, why)],
+                    ..Report::default()
+                },
+            }
+        })
+    }
+}
