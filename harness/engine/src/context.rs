@@ -70,13 +70,17 @@ impl Context {
 
     /// The tests that the options select, with `-D` applied.
     pub(crate) fn entries(&self) -> Result<Vec<Entry>, Problem> {
-        let mut entries = self.options.selection.select(&self.project)?;
+        Ok(self.with_defines(self.options.selection.select(&self.project)?))
+    }
+
+    /// The same tests, with `-D` applied.
+    pub(crate) fn with_defines(&self, mut entries: Vec<Entry>) -> Vec<Entry> {
         for test in entries.iter_mut().filter_map(|entry| entry.test.as_mut().ok()) {
             for (name, value) in &self.options.defines {
                 test.define(name, value);
             }
         }
-        Ok(entries)
+        entries
     }
 
     /// How many threads may be at work.

@@ -4,9 +4,13 @@
 //! Internal to warpdiff: this API may change in any release.
 
 mod check;
+mod bench;
+mod calibrate;
 mod context;
 mod doctor;
+mod explain;
 mod fuzz;
+mod lab;
 mod list;
 mod record;
 mod referee;
@@ -17,12 +21,16 @@ mod saved;
 mod schedule;
 mod select;
 mod shrink;
+mod sweep;
 mod vacuity;
 mod verdict;
 
 pub use check::{ARCHITECTURES, check};
+pub use bench::bench;
+pub use calibrate::calibrate;
 pub use context::{Context, Options};
 pub use doctor::doctor;
+pub use explain::explain;
 pub use fuzz::{Fuzz, fuzz};
 pub use list::list;
 pub use record::{promote, record};
@@ -30,3 +38,4 @@ pub use replay::{Replay, replay};
 pub use run::run;
 pub use saved::{CaseReference, LoadedCase, load_case};
 pub use select::{Selection, Shard};
+pub use sweep::{Sweep, parse_float, sweep};

@@ -57,7 +57,7 @@ fn replay_into(
     let names = if plan.backends.is_empty() { &[case.backend.clone()][..] } else { &plan.backends };
     let mut backends;
     (backends, report.problems) = resolve::backends(&context.launcher, names);
-    let reference = open_reference(context, plan, &case, report)?;
+    let reference = open_reference(context, plan.reference.as_ref(), &case, report)?;
     let has_live_reference = reference.is_some();
     if let Some(reference) = reference {
         backends.retain(|backend| !backend.is(&reference));
@@ -93,13 +93,13 @@ fn replay_into(
 
 /// The backend that gives the expected values, or `None` for the saved outputs. Those stand in
 /// for a saved reference that this machine lacks, but not for one that was asked for.
-fn open_reference(
+pub fn open_reference(
     context: &Context,
-    plan: &Replay,
+    asked: Option<&CaseReference>,
     case: &LoadedCase,
     report: &mut Report,
 ) -> Result<Option<Backend>, Problem> {
-    match plan.reference.as_ref().unwrap_or(&case.reference) {
+    match asked.unwrap_or(&case.reference) {
         CaseReference::Golden if case.expected.is_some() => Ok(None),
         CaseReference::Golden => Err(usage(
             "this case was saved without outputs\nhelp: name a backend, as in --reference cpu",
@@ -110,7 +110,7 @@ fn open_reference(
         CaseReference::Backend(name) => {
             let (mut opened, problems) =
                 resolve::backends(&context.launcher, std::slice::from_ref(name));
-            if plan.reference.is_some() || case.expected.is_none() {
+            if asked.is_some() || case.expected.is_none() {
                 report.problems.extend(problems);
                 report.problems.dedup();
             }

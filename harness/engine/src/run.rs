@@ -4,8 +4,10 @@ use crate::referee::{self, Expected, Referee, Runner};
 use crate::saved::{self, SavedOutputs};
 use crate::verdict::{Judgement, Verdict};
 use crate::{Context, schedule, select, shrink};
+use indexmap::IndexMap;
 use std::sync::LazyLock;
 use warpdiff_backends::{Backend, BackendName, CaseRequest, Fault, Outcome, Platform, Stopped};
+use warpdiff_numerics::Tensor;
 use warpdiff_report::{Progress, Report};
 use warpdiff_suite::golden::{Case, GoldenError, Index, Provenance};
 use warpdiff_suite::{Kind, Side, Test};
@@ -89,14 +91,24 @@ impl Run<'_> {
         CaseRequest { known: known.collect(), ..self.referee.context.request(&case.recipe) }
     }
 
-    /// The file is read even when the digests agree, so that its damage shows on every runner.
     fn judge(&self, on: &Backend, case: &Case, outcome: Outcome) -> Result<Judgement, GoldenError> {
+        let golden = self.expected(case, &outcome)?;
+        Ok(self.referee.judge(on, &case.recipe, outcome, Some(&golden)))
+    }
+
+    /// The golden's outputs, if they belong to this outcome's inputs. The file is read even when
+    /// the digests agree, so that its damage shows on every runner.
+    pub fn expected(
+        &self,
+        case: &Case,
+        outcome: &Outcome,
+    ) -> Result<IndexMap<String, Tensor>, GoldenError> {
         let golden = self.referee.context.store.outputs(&self.referee.test.name, case)?;
         outcome.inputs.iter().try_for_each(|inputs| case.check_inputs(inputs))?;
         if let Some(name) = outcome.outputs.keys().find(|name| !golden.contains_key(*name)) {
             return Err(GoldenError::Stale(format!("it has no output `{name}`")));
         }
-        Ok(self.referee.judge(on, &case.recipe, outcome, Some(&golden)))
+        Ok(golden)
     }
 
     /// Shrinks a failure and saves it, with the best source of expected values that there is.
@@ -153,7 +165,7 @@ impl Run<'_> {
     }
 
     /// The error, with the way to mend it.
-    fn golden_fault(&self, error: &GoldenError, recorded: Option<&Provenance>) -> Fault {
+    pub fn golden_fault(&self, error: &GoldenError, recorded: Option<&Provenance>) -> Fault {
         let backend = recorded.map_or("gpu", |recorded| &recorded.backend);
         let record = |force: &[&str]| {
             self.referee.context.command_line(

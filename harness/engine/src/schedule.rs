@@ -20,14 +20,31 @@ pub fn each_test(
     work: &Work,
 ) -> Report {
     let start = Instant::now();
-    let mut report = Report { command: command.to_owned(), ..Report::default() };
     let entries = match context.entries() {
         Ok(entries) => entries,
-        Err(problem) => return Report { problems: vec![problem], ..report },
+        Err(problem) => return refused(command, problem),
     };
-    let backends;
-    (backends, report.problems) = resolve::backends(&context.launcher, names);
+    let opened = resolve::backends(&context.launcher, names);
+    let report = each_on(context, command, &entries, opened, progress, work);
+    Report { seconds: start.elapsed().as_secs_f64(), ..report }
+}
 
+/// The report of a command that could not begin.
+pub fn refused(command: &str, problem: Problem) -> Report {
+    Report { command: command.to_owned(), problems: vec![problem], ..Report::default() }
+}
+
+/// Gives `work` each of these tests on each of the backends that were opened.
+pub fn each_on(
+    context: &Context,
+    command: &str,
+    entries: &[Entry],
+    (backends, problems): (Vec<Backend>, Vec<Problem>),
+    progress: &dyn Progress,
+    work: &Work,
+) -> Report {
+    let start = Instant::now();
+    let mut report = Report { command: command.to_owned(), problems, ..Report::default() };
     let tasks: Vec<_> = entries
         .iter()
         .flat_map(|entry| backends.iter().map(move |backend| (entry, backend)))

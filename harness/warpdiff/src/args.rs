@@ -1,7 +1,9 @@
 //! The command line.
 
+use crate::commands::drift::{BenchArgs, ExplainArgs};
 use crate::commands::fuzz::{Checks, Failures, FuzzArgs};
 use crate::commands::replay::{PromoteArgs, ReplayArgs};
+use crate::commands::sweep::SweepArgs;
 use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -54,6 +56,14 @@ pub enum Command {
     Promote(PromoteArgs),
     /// Compile for each architecture, with no GPU
     Check(crate::commands::check::Check),
+    /// Find by experiment why the bits differ, for specs or for a saved case
+    Explain(ExplainArgs),
+    /// Find a function's worst error over every input
+    Sweep(SweepArgs),
+    /// Propose tolerances from what harmless changes do to the outputs
+    Calibrate(Testing),
+    /// Time the kernels on a real GPU
+    Bench(BenchArgs),
     /// List the tests, and the state of their goldens
     List {
         #[command(flatten)]

@@ -48,7 +48,7 @@ impl Loaded {
         let mut outcome = Outcome::default();
         let result = Case::new(self, enter, &mut outcome, &request.recipe).and_then(|case| {
             match &request.trial {
-                Some(trial) => case.trial(trial),
+                Some(trial) => case.trial(trial, request.oracle),
                 None => case.run(request, printed),
             }
         });
@@ -211,7 +211,7 @@ impl<'a> Case<'a> {
     }
 
     /// Fills in the outcome's `truth`, for the outputs that the spec's oracle is given.
-    fn oracle(&mut self) -> Result<(), Fault> {
+    pub fn oracle(&mut self) -> Result<(), Fault> {
         let Some(returned) = self.call_host(Stage::Oracle, &[])? else { return Ok(()) };
         let mut truth = vec![None; self.buffers.len()];
         for (index, tensor) in returned.buffers {

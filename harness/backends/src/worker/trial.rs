@@ -11,7 +11,7 @@ use warpdiff_suite::Role;
 const STEPS: f64 = 16.0;
 
 impl Case<'_> {
-    pub(super) fn trial(mut self, trial: &Trial) -> Result<(), Fault> {
+    pub(super) fn trial(mut self, trial: &Trial, oracle: bool) -> Result<(), Fault> {
         if trial.summable {
             self.inputs.iter_mut().flatten().for_each(make_summable);
         }
@@ -33,6 +33,10 @@ impl Case<'_> {
         }
         if trial.timed > 0 {
             return Ok(());
+        }
+
+        if oracle {
+            self.oracle()?;
         }
 
         // Midway, what the launches have worked out is mostly in the scratch buffers.

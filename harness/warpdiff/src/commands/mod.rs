@@ -1,8 +1,10 @@
 //! Hands each command to the engine, and its results to the writers.
 
 pub mod check;
+pub mod drift;
 pub mod fuzz;
 pub mod replay;
+pub mod sweep;
 
 use crate::args::{Command, Reports, Testing};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -33,6 +35,10 @@ pub fn execute(command: Command) -> Exit {
         Command::Replay(args) => Ok(args.execute()),
         Command::Promote(args) => Ok(args.execute()),
         Command::Check(check) => Ok(check.execute()),
+        Command::Explain(args) => Ok(args.execute()),
+        Command::Sweep(args) => Ok(args.execute()),
+        Command::Calibrate(testing) => Ok(drift::calibrate(&testing)),
+        Command::Bench(args) => Ok(args.execute()),
         Command::List { tests, json } => {
             context(tests.options()).and_then(|context| engine::list(&context)).map(|listing| {
                 listing.print();

@@ -1,0 +1,71 @@
+//! `bench`: kernel time by the device's own clock.
+
+use crate::context::usage;
+use crate::verdict::{Judgement, Verdict};
+use crate::{Context, lab, schedule};
+use std::sync::Mutex;
+use warpdiff_backends::{Backend, BackendName, CaseRequest, Choice, Fault, Platform, Stopped, Trial};
+use warpdiff_report::{Progress, Report, Timing};
+use warpdiff_suite::{Kind, Origin, Side, Target, Test};
+
+/// Runs that are not counted: they load the code, and raise the clocks.
+const WARM_UP: u32 = 10;
+
+/// Times each test's largest pinned case, or else its largest recorded one.
+pub fn bench(
+    context: &Context,
+    backends: &[BackendName],
+    samples: u32,
+    progress: &dyn Progress,
+) -> Report {
+    let emulated = |name: &&BackendName| match &name.choice {
+        Choice::Platform(platform) => !matches!(platform, Platform::Cuda(_) | Platform::Hip(_)),
+        choice => *choice == Choice::Auto,
+    };
+    if let Some(name) = backends.iter().find(emulated) {
+        let why = format!(
+            "`bench` times real GPUs only, which rules out {name}\nhelp: pass --backend gpu, cuda or hip"
+        );
+        return schedule::refused("bench", usage(why));
+    }
+    let gpu = [BackendName { choice: Choice::Gpu, ..BackendName::default() }];
+    let backends = if backends.is_empty() { &gpu } else { backends };
+    // Two variants on one GPU must not time each other.
+    let turn = Mutex::new(());
+    schedule::each_test(context, "bench", backends, progress, &|test, backend, verdict| {
+        time(test, backend, samples, &turn, verdict)
+    })
+}
+
+fn time(
+    test: &Test,
+    backend: &Backend,
+    samples: u32,
+    turn: &Mutex<()>,
+    verdict: &mut Verdict,
+) -> Result<(), Stopped> {
+    // Sized for one target, so that every backend takes the same case.
+    let target = Target::cpu(Side::Cuda);
+    let cases = test.recorded_cases()?.into_iter();
+    let (_, recipe) = cases
+        .max_by_key(|(origin, it)| (*origin == Origin::Pinned, lab::case_bytes(test, &target, it)))
+        .ok_or_else(|| Fault::new(Kind::Spec, "the spec gives no case to time"))?;
+    let prepared = backend.prepare(test, false)?;
+    verdict.built(&prepared);
+    verdict.result.params = recipe.params.clone();
+
+    let _turn = turn.lock();
+    // The time of a kernel that faults, or leaves its work undone, means nothing.
+    let checked = CaseRequest::new(recipe.clone());
+    let trial = Some(Trial { timed: samples.saturating_add(WARM_UP), ..Trial::default() });
+    let timed = CaseRequest { trial, ..checked.clone() };
+    let mut judgement = Judgement::new(&recipe.params, &[], Vec::new(), String::new());
+    let mut seconds = Vec::new();
+    prepared.run(&[checked, timed], |_, outcome| {
+        judgement.faults.extend(outcome.faults);
+        seconds.extend(outcome.seconds.into_iter().skip(WARM_UP as usize));
+    })?;
+    verdict.result.timing = Timing::of(seconds).filter(|_| judgement.faults.is_empty());
+    verdict.add(judgement);
+    Ok(())
+}

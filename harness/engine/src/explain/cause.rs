@@ -1,0 +1,151 @@
+//! The causes of drift, and what is said of each.
+
+use crate::lab::{Lab, Setup};
+use std::collections::{BTreeMap, BTreeSet};
+use warpdiff_backends::FloatMode;
+use warpdiff_report::Finding;
+use warpdiff_suite::Side;
+
+/// Why bits differ. The names are part of the JSON report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    WarpSize,
+    SummationOrder,
+    FmaContraction,
+    FlushToZero,
+    FastMath,
+    MathLibrary,
+    Nondeterminism,
+    RoundingBias,
+    Unknown,
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::WarpSize => "warp-size",
+            Self::SummationOrder => "summation-order",
+            Self::FmaContraction => "fma-contraction",
+            Self::FlushToZero => "flush-to-zero",
+            Self::FastMath => "fast-math",
+            Self::MathLibrary => "math-library",
+            Self::Nondeterminism => "nondeterminism",
+            Self::RoundingBias => "rounding-bias",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    fn remedy(self) -> Option<&'static str> {
+        Some(match self {
+            Self::WarpSize => {
+                "count lanes and waves with warpSize, keep a ballot in 64 bits, and give a shuffle \
+                 that means 32 lanes a width of 32"
+            }
+            Self::SummationOrder => {
+                "add in the same order on both sides, such as in groups of 32 lanes; or allow for \
+                 it with the tolerance that `warpdiff calibrate` proposes"
+            }
+            Self::FmaContraction => {
+                "build with --fmad=false and -ffp-contract=off, and write fmaf() where fusing is \
+                 meant"
+            }
+            Self::MathLibrary => {
+                "compute in double and round, or use one implementation of your own on both \
+                 sides; or allow for it with the tolerance that `warpdiff calibrate` proposes"
+            }
+            Self::Nondeterminism => {
+                "replace float atomics with a second pass that adds in a fixed order, or look for \
+                 a race; where the order is meant to be free, set deterministic = false"
+            }
+            Self::RoundingBias => {
+                "look for a conversion that truncates in one side's branch, such as a shift in \
+                 place of __float2bfloat16_rn"
+            }
+            Self::FlushToZero | Self::FastMath | Self::Unknown => return None,
+        })
+    }
+}
+
+/// One side of a comparison, as far as its arithmetic goes.
+pub struct Party {
+    pub name: String,
+    pub side: Side,
+    pub mode: FloatMode,
+}
+
+impl Party {
+    pub fn of(lab: &Lab, setup: &Setup) -> Self {
+        Self { name: setup.name(), side: setup.backend.target().side, mode: lab.mode(setup) }
+    }
+}
+
+/// The causes that were found, and what else was learned.
+#[derive(Default)]
+pub struct Findings {
+    causes: BTreeMap<Cause, Finding>,
+    notes: Vec<Finding>,
+}
+
+impl Findings {
+    /// Adds a cause, unless it is known already.
+    pub fn cause(&mut self, cause: Cause, text: impl Into<String>) {
+        self.with_remedy(cause, text.into(), cause.remedy().map(str::to_owned));
+    }
+
+    fn with_remedy(&mut self, cause: Cause, text: String, remedy: Option<String>) {
+        self.causes.entry(cause).or_insert(Finding { subject: cause.name().into(), text, remedy });
+    }
+
+    pub fn note(&mut self, subject: &str, text: impl Into<String>) {
+        self.notes.push(Finding { subject: subject.into(), text: text.into(), remedy: None });
+    }
+
+    /// Adds a cause that lies in how the two sides are built.
+    pub fn of_build(&mut self, cause: Cause, parties: &[Party; 2], functions: &BTreeSet<String>) {
+        // The one that does something first, if only one does.
+        let split = |does: fn(&FloatMode) -> bool| match parties {
+            [a, b] | [b, a] if does(&a.mode) && !does(&b.mode) => Some((a, b)),
+            _ => None,
+        };
+        match (cause, split(|mode| mode.contracts), split(|mode| mode.flushes)) {
+            (Cause::FmaContraction, Some((one, other)), _) => self.cause(
+                cause,
+                format!("{} fuses multiply-adds, and {} does not", one.name, other.name),
+            ),
+            (Cause::FmaContraction, None, _) => {
+                self.cause(cause, "both compilers may fuse multiply-adds, and choose differently")
+            }
+            (Cause::FlushToZero, _, split) => {
+                let flags = parties.iter().filter(|party| party.mode.flushes).map(|party| {
+                    format!("{} with {}", party.name, FloatMode::flush_flag(party.side, false))
+                });
+                let text = split.map_or(
+                    "both sides flush subnormals to zero, in different operations".into(),
+                    |(one, other)| {
+                        format!("{} flushes subnormals to zero, and {} keeps them", one.name, other.name)
+                    },
+                );
+                let remedy = format!("build {}", Vec::from_iter(flags).join(", and "));
+                self.with_remedy(cause, text, Some(remedy));
+            }
+            (Cause::FastMath, ..) => {
+                let fast = parties.iter().filter(|party| !party.mode.fast.is_empty());
+                let flags = fast.map(|it| format!("{} on {}", it.mode.fast.join(" "), it.name));
+                let flags = Vec::from_iter(flags).join(" and ");
+                let text = "fast math lets a compiler approximate functions, reorder arithmetic \
+                            and, on the HIP side, assume that there is no NaN or infinity";
+                self.with_remedy(cause, text.into(), Some(format!("drop {flags}")));
+            }
+            _ => {
+                let names = Vec::from_iter(functions.iter().map(String::as_str)).join(", ");
+                self.cause(cause, format!("the two sides' libraries round {names} differently"));
+            }
+        }
+    }
+
+    /// The causes' names, and everything that is said.
+    pub fn finish(self) -> (Vec<String>, Vec<Finding>) {
+        let names = self.causes.keys().map(|cause| cause.name().to_owned()).collect();
+        (names, self.causes.into_values().chain(self.notes).collect())
+    }
+}

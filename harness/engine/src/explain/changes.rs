@@ -1,0 +1,114 @@
+//! The changes that align two builds' arithmetic, and the least set of them that will do.
+
+use super::Cause;
+use crate::lab::{Gap, Lab, Setup};
+use std::collections::BTreeSet;
+use warpdiff_backends::Fault;
+
+/// Pairs of setups that should agree. With the stand-ins for a width there are two.
+pub type Links<'a> = [[Setup<'a>; 2]];
+
+/// Some changes, made to both sides.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    pub contraction: bool,
+    pub flush: bool,
+    pub fast: bool,
+    /// The functions that come from the shared library.
+    pub math: BTreeSet<String>,
+}
+
+impl Changes {
+    pub fn all(math: BTreeSet<String>) -> Self {
+        Self { contraction: true, flush: true, fast: true, math }
+    }
+
+    pub fn apply<'a>(&self, setup: &Setup<'a>) -> Setup<'a> {
+        setup.aligned(|it| {
+            it.contraction = if self.contraction { Some(false) } else { it.contraction };
+            it.flush = if self.flush { Some(false) } else { it.flush };
+            it.strict |= self.fast;
+            it.math = self.math.clone();
+        })
+    }
+
+    /// The gap that is left with these changes.
+    pub fn gap(&self, lab: &Lab, links: &Links) -> Result<Gap, Fault> {
+        links.iter().try_fold(Gap::default(), |sum, [a, b]| {
+            Ok(sum.plus(lab.gap(&self.apply(a), &self.apply(b))?))
+        })
+    }
+
+    /// `contraction off, no flushing`.
+    pub fn describe(&self) -> String {
+        let parts = [
+            (self.contraction, "contraction off"),
+            (self.flush, "no flushing"),
+            (self.fast, "no fast math"),
+            (!self.math.is_empty(), "one math library"),
+        ];
+        Vec::from_iter(parts.into_iter().filter_map(|(on, text)| on.then_some(text))).join(", ")
+    }
+
+    /// Takes away each change that makes no difference to `gap`, the gap with them all.
+    ///
+    /// Where two changes overlap the broader goes first, so that the narrower is named: NVIDIA's
+    /// fast math also flushes, and AMD's also fuses.
+    pub fn least(self, lab: &Lab, links: &Links, gap: Gap) -> Self {
+        let mut search = Search { lab, links, changes: self, gap };
+        let functions = Vec::from_iter(search.changes.math.iter().cloned());
+        search.bisect(&functions);
+        search.without("fast math as it was".into(), |it| it.fast = false);
+        search.without("flushing as it was".into(), |it| it.flush = false);
+        search.without("contraction as it was".into(), |it| it.contraction = false);
+        search.changes
+    }
+
+    pub fn causes(&self) -> Vec<Cause> {
+        let causes = [
+            (self.contraction, Cause::FmaContraction),
+            (self.flush, Cause::FlushToZero),
+            (self.fast, Cause::FastMath),
+            (!self.math.is_empty(), Cause::MathLibrary),
+        ];
+        causes.into_iter().filter_map(|(needed, cause)| needed.then_some(cause)).collect()
+    }
+}
+
+struct Search<'a> {
+    lab: &'a Lab<'a>,
+    links: &'a Links<'a>,
+    changes: Changes,
+    gap: Gap,
+}
+
+impl Search<'_> {
+    /// Takes a change away for good, unless the gap then grows. Says whether it went.
+    fn without(&mut self, what: String, undo: impl Fn(&mut Changes)) -> bool {
+        let mut fewer = self.changes.clone();
+        undo(&mut fewer);
+        let same = |setup| self.lab.same(&self.changes.apply(setup), &fewer.apply(setup));
+        if !self.links.iter().flatten().all(same) {
+            match self.lab.note(format!("  but {what}"), fewer.gap(self.lab, self.links)) {
+                Some(gap) if !gap.exceeds(&self.gap) => self.gap = gap,
+                _ => return false,
+            }
+        }
+        self.changes = fewer;
+        true
+    }
+
+    fn bisect(&mut self, functions: &[String]) {
+        let what = match functions {
+            [] => return,
+            [_, _, _, _, ..] => format!("each side's own {} functions", functions.len()),
+            few => format!("each side's own {}", few.join(", ")),
+        };
+        let gone = self.without(what, |it| it.math.retain(|name| !functions.contains(name)));
+        if !gone && functions.len() > 1 {
+            let (first, second) = functions.split_at(functions.len() / 2);
+            self.bisect(first);
+            self.bisect(second);
+        }
+    }
+}

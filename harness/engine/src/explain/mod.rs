@@ -1,0 +1,107 @@
+//! `explain`: why the bits differ, by experiment.
+//!
+//! [`inquiry`] compares and reruns. What is left goes to [`live`], which rebuilds both sides, or to
+//! [`recorded`], which has one side and a golden.
+
+mod baseline;
+mod cause;
+mod changes;
+mod inquiry;
+mod launches;
+mod live;
+mod oracle;
+mod recorded;
+
+use crate::context::{path_argument, usage};
+use crate::referee::Referee;
+use crate::saved::{CaseReference, load_case};
+use crate::verdict::Verdict;
+use crate::{Context, replay, resolve, schedule};
+use inquiry::{Reference, inquire};
+use std::path::Path;
+use warpdiff_backends::{Backend, BackendName, Choice};
+use warpdiff_report::{Problem, Progress, Report, shell_line};
+use warpdiff_suite::{Entry, Test};
+
+/// Explains the selected specs, or one saved case. The reference is by default the golden, or
+/// the case's own.
+pub fn explain(
+    context: &Context,
+    reference: Option<&CaseReference>,
+    backends: &[BackendName],
+    progress: &dyn Progress,
+) -> Report {
+    let is_case = |path: &Path| path.extension().is_some_and(|it| it == "json") && !path.is_dir();
+    let report = match &context.options.selection.paths[..] {
+        [path] if is_case(path) => explain_case(context, path, reference, backends, progress),
+        paths if paths.iter().any(|path| is_case(path)) => {
+            Err(usage("a saved case is explained on its own, without other paths"))
+        }
+        _ => explain_specs(context, reference.unwrap_or(&CaseReference::Golden), backends, progress),
+    };
+    report.unwrap_or_else(|problem| schedule::refused("explain", problem))
+}
+
+fn explain_specs(
+    context: &Context,
+    reference: &CaseReference,
+    names: &[BackendName],
+    progress: &dyn Progress,
+) -> Result<Report, Problem> {
+    let entries = context.entries()?;
+    let live = match reference {
+        CaseReference::Golden => None,
+        CaseReference::Backend(name) if name.choice == Choice::Auto => {
+            return Err(usage("the reference is one backend, and `auto` is one of each side"));
+        }
+        CaseReference::Backend(name) => {
+            let (mut opened, problems) = resolve::backends(&context.launcher, &[name.clone()]);
+            problems.into_iter().try_for_each(Err)?;
+            opened.pop()
+        }
+    };
+    let (mut backends, problems) = resolve::backends(&context.launcher, names);
+    // Asked for by name, a backend against itself shows whether it is deterministic.
+    backends.retain(|it| !names.is_empty() || live.as_ref().is_none_or(|live| !it.is(live)));
+    let work = |test: &Test, backend: &Backend, verdict: &mut Verdict| {
+        let flags = ["--reference", &reference.to_string(), "--backend", &backend.name()];
+        verdict.result.rerun = Some(context.command_line("explain", &test.name, &flags));
+        let reference = live.as_ref().map_or(Reference::Golden, Reference::Live);
+        inquire(Referee::new(context, test, false), (reference, backend), None, verdict)
+    };
+    Ok(schedule::each_on(context, "explain", &entries, (backends, problems), progress, &work))
+}
+
+fn explain_case(
+    context: &Context,
+    path: &Path,
+    asked: Option<&CaseReference>,
+    names: &[BackendName],
+    progress: &dyn Progress,
+) -> Result<Report, Problem> {
+    let case = load_case(path)?;
+    let mut opening = Report::default();
+    let live = replay::open_reference(context, asked, &case, &mut opening)?;
+    opening.problems.into_iter().try_for_each(Err)?;
+    let reference = match (&live, &case.expected) {
+        (Some(live), _) => Reference::Live(live),
+        (None, Some((recorded, expected))) => Reference::Saved(recorded, expected),
+        (None, None) => return Err(usage("there is nothing to compare this case with")),
+    };
+    let (name, path_of_spec) = (case.test.name.clone(), case.test.path.clone());
+    let entry = Entry { name, path: path_of_spec, test: Ok(case.test.clone()) };
+    let work = |test: &Test, backend: &Backend, verdict: &mut Verdict| {
+        let words = ["warpdiff", "explain", &path_argument(path), "--backend", &backend.name()];
+        let asked = asked.into_iter().flat_map(|it| ["--reference".into(), it.to_string()]);
+        let words = words.map(String::from).into_iter().chain(asked).chain(context.build_flags());
+        verdict.result.rerun = Some(shell_line(words));
+        let referee = Referee::new(context, test, case.bitwise);
+        inquire(referee, (reference, backend), Some(&case.recipe), verdict)
+    };
+    let names = if names.is_empty() { std::slice::from_ref(&case.backend) } else { names };
+    let (entries, opened) =
+        (context.with_defines(vec![entry]), resolve::backends(&context.launcher, names));
+    let mut report = schedule::each_on(context, "explain", &entries, opened, progress, &work);
+    report.results.iter_mut().for_each(|result| case.restore_paths(result));
+    Ok(report)
+}

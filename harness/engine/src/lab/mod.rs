@@ -1,0 +1,247 @@
+//! Experiments: the same cases under changed builds and conditions. `explain` and `calibrate`
+//! are written against this.
+
+mod gap;
+mod rounding;
+mod width;
+
+pub use gap::{Gap, Margin, largest, pairs};
+pub use rounding::rounded;
+pub use width::Widths;
+
+use crate::Context;
+use indexmap::IndexMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use warpdiff_backends::sources::Sources;
+use warpdiff_backends::{
+    Alignment, Backend, CaseRequest, Fault, FloatMode, Outcome, Platform, Stopped, Trial,
+    math_functions,
+};
+use warpdiff_numerics::Tensor;
+use warpdiff_report::Experiment;
+use warpdiff_suite::{Kind, Place, Recipe, Target, Test};
+
+/// The most bytes of buffers in the cases of an experiment, unless one case has more.
+const CASE_BYTES: usize = 16 << 20;
+/// The most bytes of outputs that are kept for another look.
+const KEPT_BYTES: usize = 256 << 20;
+/// How many more times the cases run to show nondeterminism.
+const RERUNS: u64 = 5;
+
+/// Each output of one case.
+pub type Case = IndexMap<String, Tensor>;
+/// Each output of each case.
+pub type Outputs = Vec<Case>;
+
+type Kept = HashMap<(String, Alignment, Trial), Result<Rc<Outputs>, Fault>>;
+
+/// One way to run the cases.
+#[derive(Clone)]
+pub struct Setup<'a> {
+    pub backend: &'a Backend,
+    pub alignment: Alignment,
+    pub trial: Trial,
+}
+
+impl<'a> Setup<'a> {
+    /// As the spec has it.
+    pub fn of(backend: &'a Backend) -> Self {
+        Self { backend, alignment: Alignment::default(), trial: Trial::default() }
+    }
+
+    pub fn aligned(&self, change: impl FnOnce(&mut Alignment)) -> Self {
+        let mut setup = self.clone();
+        change(&mut setup.alignment);
+        setup
+    }
+
+    pub fn tried(&self, change: impl FnOnce(&mut Trial)) -> Self {
+        let mut setup = self.clone();
+        change(&mut setup.trial);
+        setup
+    }
+
+    pub fn name(&self) -> String {
+        self.backend.name()
+    }
+}
+
+/// A test and some of its cases, with the log of what has been tried on them.
+pub struct Lab<'a> {
+    context: &'a Context,
+    pub test: &'a Test,
+    pub recipes: Vec<Recipe>,
+    /// What moves from run to run, and so tells nothing of a change.
+    pub noise: Margin,
+    kept: RefCell<Kept>,
+    kept_bytes: Cell<usize>,
+    log: RefCell<Vec<Experiment>>,
+}
+
+/// The bytes of a case's buffers.
+pub fn case_bytes(test: &Test, target: &Target, recipe: &Recipe) -> usize {
+    crate::verdict::size(&test.buffers(target, recipe).unwrap_or_default())
+}
+
+/// The outputs whose bytes a worker sent.
+pub fn present(outputs: IndexMap<String, Option<Tensor>>) -> Case {
+    outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))).collect()
+}
+
+/// Keeps the first case, and as many of the others as fit an experiment.
+pub fn afford<T>(cases: &mut Vec<T>, bytes: impl Fn(&T) -> usize) {
+    let mut total = None;
+    cases.retain(|case| {
+        let sum = total.unwrap_or(0) + bytes(case);
+        (total.is_none() || sum <= CASE_BYTES).then(|| total = Some(sum)).is_some()
+    });
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(context: &'a Context, test: &'a Test, recipes: Vec<Recipe>) -> Self {
+        Self {
+            context,
+            test,
+            recipes,
+            noise: Margin::default(),
+            kept: RefCell::default(),
+            kept_bytes: Cell::new(0),
+            log: RefCell::default(),
+        }
+    }
+
+    /// A lab for the same cases, with a log of its own.
+    pub fn fresh(&self) -> Self {
+        Self::new(self.context, self.test, self.recipes.clone())
+    }
+
+    /// A lab for one of the cases.
+    pub fn only(&self, case: usize) -> Self {
+        let recipes = vec![self.recipes[case].clone()];
+        Self { noise: self.noise.clone(), ..Self::new(self.context, self.test, recipes) }
+    }
+
+    /// A backend to stand in for another, if this machine has it.
+    pub fn open(&self, platform: &Platform, variant: Option<&str>) -> Result<Backend, Fault> {
+        Backend::open(&self.context.launcher, platform, variant)
+            .map_err(|why| Fault::new(Kind::Unsupported, why.message))
+    }
+
+    /// The outputs of every case. Two setups that come to one build share a run.
+    pub fn run(&self, setup: &Setup) -> Result<Rc<Outputs>, Fault> {
+        let key = (setup.name(), self.settled(setup)?, setup.trial);
+        if let Some(kept) = self.kept.borrow().get(&key) {
+            return kept.clone();
+        }
+        let outputs = self.outcomes(setup, false).map(|outcomes| {
+            Rc::new(Vec::from_iter(outcomes.into_iter().map(|it| present(it.outputs))))
+        });
+        let tensors = outputs.iter().flat_map(|outputs| outputs.iter().flat_map(IndexMap::values));
+        let bytes = tensors.map(|tensor| tensor.bytes.len()).sum::<usize>();
+        if self.kept_bytes.replace(self.kept_bytes.get() + bytes) > KEPT_BYTES {
+            self.kept.borrow_mut().clear();
+            self.kept_bytes.set(bytes);
+        }
+        self.kept.borrow_mut().insert(key, outputs.clone());
+        outputs
+    }
+
+    /// What the spec's oracle gives, if it has one.
+    pub fn truth(&self, setup: &Setup) -> Option<Result<Outputs, Fault>> {
+        self.test.host.as_ref()?.oracle.as_ref()?;
+        let outcomes = self.outcomes(setup, true);
+        Some(outcomes.map(|outcomes| outcomes.into_iter().map(|it| it.truth).collect()))
+    }
+
+    /// The first case's kernels, in order, and where the spec launches them.
+    pub fn launches(&self, setup: &Setup) -> Result<Vec<(String, Place)>, Fault> {
+        let outcomes = self.outcomes(&setup.tried(|it| it.launches = Some(0)), false)?;
+        Ok(outcomes.into_iter().next().unwrap_or_default().launches)
+    }
+
+    /// An interruption fails every experiment at once, and the caller then drops the result.
+    fn outcomes(&self, setup: &Setup, oracle: bool) -> Result<Vec<Outcome>, Fault> {
+        let request = |recipe: &Recipe| CaseRequest {
+            oracle,
+            trial: Some(setup.trial),
+            ..CaseRequest::new(recipe.clone())
+        };
+        let (requests, mut outcomes) = (Vec::from_iter(self.recipes.iter().map(request)), vec![]);
+        let ran = (setup.backend.prepare_with(self.test, oracle, &setup.alignment))
+            .and_then(|prepared| prepared.run(&requests, |_, outcome| outcomes.push(outcome)));
+        match ran {
+            Ok(()) => {}
+            Err(Stopped::Fault(fault)) => return Err(fault),
+            Err(Stopped::Interrupted) => return Err(Fault::new(Kind::Crash, "interrupted")),
+        }
+        let fault = outcomes.iter().flat_map(|outcome| &outcome.faults).next().cloned();
+        fault.map_or(Ok(outcomes), Err)
+    }
+
+    fn settled(&self, setup: &Setup) -> Result<Alignment, Fault> {
+        let target = setup.backend.target();
+        Ok(setup.alignment.settled(target.side, &self.test.build(target)?.flags))
+    }
+
+    /// How a setup does its arithmetic.
+    pub fn mode(&self, setup: &Setup) -> FloatMode {
+        FloatMode::of(&self.settled(setup).ok().and_then(|it| it.flags).unwrap_or_default())
+    }
+
+    /// Whether two setups come to the same run.
+    pub fn same(&self, a: &Setup, b: &Setup) -> bool {
+        (a.name(), self.settled(a), a.trial) == (b.name(), self.settled(b), b.trial)
+    }
+
+    /// The library functions that the source names.
+    pub fn functions(&self, setup: &Setup) -> BTreeSet<String> {
+        let Ok(build) = self.test.build(setup.backend.target()) else { return BTreeSet::new() };
+        Sources::gather(&build.source, &build.include, &build.defines)
+            .map(|sources| math_functions(&build, &sources))
+            .unwrap_or_default()
+    }
+
+    /// The gap beyond the noise.
+    pub fn gap(&self, a: &Setup, b: &Setup) -> Result<Gap, Fault> {
+        Ok(Gap::between(&*self.run(a)?, &*self.run(b)?, &self.noise))
+    }
+
+    /// Logs an experiment, and gives its gap if it could be carried out.
+    pub fn note(&self, change: impl Into<String>, gap: Result<Gap, Fault>) -> Option<Gap> {
+        self.log.borrow_mut().push(match &gap {
+            Ok(gap) => gap.experiment(change),
+            Err(fault) => Experiment {
+                change: change.into(),
+                failed: Some(fault.message.clone()),
+                ..Experiment::default()
+            },
+        });
+        gap.ok()
+    }
+
+    /// The same setup in other orders of blocks and warps, or on a GPU simply again.
+    pub fn reruns<'b>(&self, setup: &Setup<'b>) -> Vec<Setup<'b>> {
+        (1..=RERUNS).map(|schedule| setup.tried(|it| it.schedule = schedule)).collect()
+    }
+
+    /// How far the outputs move between runs. It is logged.
+    pub fn spread(&self, setup: &Setup) -> Margin {
+        let mut spread = Margin::default();
+        let widest = self.reruns(setup).iter().try_fold(Gap::default(), |widest, again| {
+            let (first, again) = (self.run(setup)?, self.run(again)?);
+            spread = Margin::between(&first, &again).or(&spread);
+            let gap = Gap::between(&first, &again, &Margin::default());
+            Ok(if gap.differing >= widest.differing { gap } else { widest })
+        });
+        let how = if setup.backend.device().emulated { ", blocks in other orders" } else { "" };
+        self.note(format!("{} against itself, {RERUNS} reruns{how}", setup.name()), widest);
+        spread
+    }
+
+    /// The experiments so far.
+    pub fn into_log(self) -> Vec<Experiment> {
+        self.log.into_inner()
+    }
+}

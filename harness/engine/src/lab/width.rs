@@ -1,0 +1,29 @@
+//! The backends that stand in for a change of wave width, which no GPU can make.
+
+use super::{Lab, Setup};
+use warpdiff_backends::{Backend, Fault, Platform};
+use warpdiff_suite::Side;
+
+/// The host at both widths.
+pub struct Widths {
+    /// `cpu`: 32 lanes, and the source's CUDA branches.
+    pub cuda: Backend,
+    /// 32 lanes, and the source's HIP branches.
+    pub narrow: Backend,
+    /// `cpu:wave64`.
+    pub wide: Backend,
+}
+
+impl Widths {
+    /// Stand-ins with the variants of two setups, of which the first has the fewer lanes.
+    pub fn open(lab: &Lab, narrow: &Setup, wide: &Setup) -> Result<Self, Fault> {
+        let open = |platform, like: &Setup| {
+            lab.open(&platform, like.backend.target().variant.as_deref())
+        };
+        Ok(Self {
+            cuda: open(Platform::Cpu(Side::Cuda), narrow)?,
+            narrow: open(Platform::NarrowCpu, wide)?,
+            wide: open(Platform::Cpu(Side::Hip), wide)?,
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! `explain`, `calibrate` and `bench`.
+
+use super::{reported, test};
+use crate::args::Testing;
+use clap::Args;
+use warpdiff_engine::{self as engine, CaseReference, Options};
+use warpdiff_report::Exit;
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// A backend to compare with, or `golden` [default: golden, or a saved case's own]
+    #[arg(short, long, value_name = "BACKEND")]
+    reference: Option<CaseReference>,
+    /// Turn off the emulators' sanitizers; guard bands and poisons stay
+    #[arg(long)]
+    no_sanitize: bool,
+    #[command(flatten)]
+    testing: Testing,
+}
+
+#[derive(Args)]
+pub struct BenchArgs {
+    /// How many runs are timed, after the warm-up
+    #[arg(long, value_name = "N", default_value = "50")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    samples: u32,
+    #[command(flatten)]
+    testing: Testing,
+}
+
+impl ExplainArgs {
+    pub fn execute(self) -> Exit {
+        let Self { reference, no_sanitize, testing } = self;
+        let options = Options { no_sanitize, ..testing.options() };
+        reported("explain", options, &testing.reports, |context, terminal| {
+            engine::explain(context, reference.as_ref(), &testing.backends, terminal)
+        })
+    }
+}
+
+pub fn calibrate(testing: &Testing) -> Exit {
+    test("calibrate", testing, |context, terminal| {
+        engine::calibrate(context, &testing.backends, terminal)
+    })
+}
+
+impl BenchArgs {
+    pub fn execute(self) -> Exit {
+        test("bench", &self.testing, |context, terminal| {
+            engine::bench(context, &self.testing.backends, self.samples, terminal)
+        })
+    }
+}
