@@ -4,7 +4,9 @@ use crate::context::usage;
 use crate::verdict::{Judgement, Verdict};
 use crate::{Context, lab, schedule};
 use std::sync::Mutex;
-use warpdiff_backends::{Backend, BackendName, CaseRequest, Choice, Fault, Platform, Stopped, Trial};
+use warpdiff_backends::{
+    Backend, BackendName, CaseRequest, Choice, Fault, Platform, Stopped, Trial,
+};
 use warpdiff_report::{Progress, Report, Timing};
 use warpdiff_suite::{Kind, Origin, Side, Target, Test};
 

@@ -41,18 +41,20 @@ fn calibrate_test(
     let prepared = backend.prepare(test, false)?;
     verdict.built(&prepared);
     // A kernel with a fault has no tolerance. One that only moves between runs is what is measured.
-    prepared.run(&Vec::from_iter(recorded.iter().cloned().map(CaseRequest::new)), |at, mut it| {
-        let unsteady = |fault: &Fault| fault.kind == Kind::Race && fault.places.is_empty();
-        it.faults.retain(|fault| test.deterministic || !unsteady(fault));
-        verdict.add(Judgement::new(&recorded[at].params, &[], it.faults, it.printed));
-    })?;
+    prepared.run(
+        &Vec::from_iter(recorded.iter().cloned().map(CaseRequest::new)),
+        |at, mut it| {
+            let unsteady = |fault: &Fault| fault.kind == Kind::Race && fault.places.is_empty();
+            it.faults.retain(|fault| test.deterministic || !unsteady(fault));
+            verdict.add(Judgement::new(&recorded[at].params, &[], it.faults, it.printed));
+        },
+    )?;
     if verdict.failed() {
         return Ok(());
     }
 
-    let redrawn = |draw: u64| {
-        recorded.iter().map(move |it| Recipe { seed: it.seed ^ draw, ..it.clone() })
-    };
+    let redrawn =
+        |draw: u64| recorded.iter().map(move |it| Recipe { seed: it.seed ^ draw, ..it.clone() });
     let mut recipes = Vec::from_iter((0..DRAWS).flat_map(redrawn));
     lab::afford(&mut recipes, |recipe| lab::case_bytes(test, backend.target(), recipe));
     verdict.result.cases = recipes.len() as u64;
@@ -127,7 +129,7 @@ impl Bench<'_> {
     fn try_oracle(&mut self, plain: &Rc<Outputs>, bracket: Option<Margin>) {
         let truth = match self.lab.truth(&self.setup) {
             Some(Ok(truth)) => Rc::new(lab::rounded(&truth, plain)),
-            Some(Err(fault)) => return _ = self.lab.note("the oracle", Err(fault)),
+            Some(Err(fault)) => return self.warn(&format!("the oracle failed: {fault}")),
             None => return,
         };
         self.lab.note("the oracle", Ok(Gap::between(&truth, plain, &Margin::default())));

@@ -122,7 +122,10 @@ impl Findings {
                 let text = split.map_or(
                     "both sides flush subnormals to zero, in different operations".into(),
                     |(one, other)| {
-                        format!("{} flushes subnormals to zero, and {} keeps them", one.name, other.name)
+                        format!(
+                            "{} flushes subnormals to zero, and {} keeps them",
+                            one.name, other.name
+                        )
                     },
                 );
                 let remedy = format!("build {}", Vec::from_iter(flags).join(", and "));

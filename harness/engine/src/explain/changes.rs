@@ -1,6 +1,6 @@
 //! The changes that align two builds' arithmetic, and the least set of them that will do.
 
-use super::Cause;
+use super::cause::Cause;
 use crate::lab::{Gap, Lab, Setup};
 use std::collections::BTreeSet;
 use warpdiff_backends::Fault;

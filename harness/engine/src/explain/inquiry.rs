@@ -85,7 +85,8 @@ pub fn inquire(
         return Ok(());
     }
 
-    let (recipes, wanted) = cases.into_iter().map(|Case { recipe, want, .. }| (recipe, want)).unzip();
+    let (recipes, wanted) =
+        cases.into_iter().map(|Case { recipe, want, .. }| (recipe, want)).unzip();
     let (mut lab, wanted): (_, Vec<_>) = (Lab::new(context, test, recipes), wanted);
     let setup = Setup::of(backend);
     let name = match &other {
@@ -108,12 +109,16 @@ pub fn inquire(
         _ if left.is_none() => {}
         Other::Live(reference) => {
             let sides = [reference, setup.clone()];
-            live::explain(&lab, &sides, &sides.each_ref().map(|it| Party::of(&lab, it)), &mut findings);
+            live::explain(
+                &lab,
+                &sides,
+                &sides.each_ref().map(|it| Party::of(&lab, it)),
+                &mut findings,
+            );
             launches::first_to_diverge(&lab, &sides, &mut findings);
         }
-        Other::Recorded(provenance) => {
-            Recorded { outputs: &wanted, provenance: &provenance }.explain(&lab, &setup, &mut findings)
-        }
+        Other::Recorded(provenance) => Recorded { outputs: &wanted, provenance: &provenance }
+            .explain(&lab, &setup, &mut findings),
     }
     if !gap.is_none() {
         oracle::nearer(&lab, &setup, [(&name, &wanted), (&setup.name(), &got)], &mut findings);

@@ -30,7 +30,8 @@ pub fn explain(lab: &Lab, sides: &[Setup; 2], parties: &[Party; 2], findings: &m
         let text = format!("no change removes it, and {b} is about 1 ULP {way} than {a}");
         return findings.cause(Cause::RoundingBias, text);
     }
-    let links = Vec::from_iter(links.iter().map(|link| link.each_ref().map(|it| changes.apply(it))));
+    let links =
+        Vec::from_iter(links.iter().map(|link| link.each_ref().map(|it| changes.apply(it))));
     if left.lean().is_none() && links.iter().all(|link| reordered(lab, link)) {
         let text = "the two builds add in different orders: on exactly summable inputs they agree";
         return findings.cause(Cause::SummationOrder, text);
@@ -94,9 +95,8 @@ fn bridge<'a>(
         }
         links
     };
-    let right = |stand_in: &Setup| {
-        lab.only_rounding(&changes.apply(stand_in), &changes.apply(&at_64)).ok()
-    };
+    let right =
+        |stand_in: &Setup| lab.only_rounding(&changes.apply(stand_in), &changes.apply(&at_64)).ok();
 
     let width = lab.note(WIDTH, changes.gap(lab, &[[at_32.clone(), at_64.clone()]]));
     if width.is_some_and(|gap| gap.is_none()) {

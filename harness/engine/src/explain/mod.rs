@@ -37,7 +37,9 @@ pub fn explain(
         paths if paths.iter().any(|path| is_case(path)) => {
             Err(usage("a saved case is explained on its own, without other paths"))
         }
-        _ => explain_specs(context, reference.unwrap_or(&CaseReference::Golden), backends, progress),
+        _ => {
+            explain_specs(context, reference.unwrap_or(&CaseReference::Golden), backends, progress)
+        }
     };
     report.unwrap_or_else(|problem| schedule::refused("explain", problem))
 }

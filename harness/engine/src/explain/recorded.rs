@@ -68,7 +68,8 @@ impl Recorded<'_> {
                 it.flush = Some(mode.flushes != causes.contains(&Cause::FlushToZero));
                 it.strict = causes.contains(&Cause::FastMath);
             });
-            let gap = self.gap(lab, format!("{} with {}", setup.name(), words.join(", ")), &changed);
+            let gap =
+                self.gap(lab, format!("{} with {}", setup.name(), words.join(", ")), &changed);
             gap?.is_none().then_some(causes)
         })
     }

@@ -87,7 +87,7 @@ pub fn rounded(truth: &[Case], like: &[Case]) -> Outputs {
 }
 
 fn select(outputs: &[Case], buffers: &Margin) -> Outputs {
-    let mut outputs = outputs.clone();
+    let mut outputs = outputs.to_vec();
     for case in &mut outputs {
         case.retain(|name, _| buffers.buffers().any(|it| it == name));
     }

@@ -17,9 +17,8 @@ pub struct Widths {
 impl Widths {
     /// Stand-ins with the variants of two setups, of which the first has the fewer lanes.
     pub fn open(lab: &Lab, narrow: &Setup, wide: &Setup) -> Result<Self, Fault> {
-        let open = |platform, like: &Setup| {
-            lab.open(&platform, like.backend.target().variant.as_deref())
-        };
+        let open =
+            |platform, like: &Setup| lab.open(&platform, like.backend.target().variant.as_deref());
         Ok(Self {
             cuda: open(Platform::Cpu(Side::Cuda), narrow)?,
             narrow: open(Platform::NarrowCpu, wide)?,

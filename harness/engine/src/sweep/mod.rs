@@ -147,7 +147,8 @@ impl Found {
         }
         for rows in outcome.outputs.values().flatten().map(|tensor| tensor.view()) {
             for row in (0..rows.len()).step_by(6) {
-                let [error, x, y, nans, nan_x, nan_y] = std::array::from_fn(|at| rows.bits(row + at));
+                let [error, x, y, nans, nan_x, nan_y] =
+                    std::array::from_fn(|at| rows.bits(row + at));
                 self.worst = self.worst.max(Some([error, x, y]));
                 self.wrong_nans += nans;
                 self.nan_input = self.nan_input.max([nan_x, nan_y]);
@@ -165,7 +166,9 @@ impl Found {
         let mut faults = Vec::new();
         if self.wrong_nans > 0 {
             let (count, at) = (self.wrong_nans, hex(self.nan_input));
-            let text = format!("at {count} inputs, such as {at}, just one of the result and the truth is a NaN");
+            let text = format!(
+                "at {count} inputs, such as {at}, just one of the result and the truth is a NaN"
+            );
             faults.push(Fault::new(Kind::Mismatch, text));
         }
         if let Some(bound) = bound.filter(|&bound| error > bound) {

@@ -34,7 +34,10 @@ impl Plan {
             return Err(format!("a sweep is over f64, f32, f16 or bf16, not {dtype}"));
         }
         if dtype.size() > function.dtype.size() {
-            return Err(format!("`{}` is a function of {}, not {dtype}", function.name, function.dtype));
+            return Err(format!(
+                "`{}` is a function of {}, not {dtype}",
+                function.name, function.dtype
+            ));
         }
         let (keys, values) = match sweep.range {
             Some([low, high]) if key(dtype, low) > key(dtype, high) => {
