@@ -73,3 +73,44 @@ impl Drop for Pool {
         self.lock().iter().flat_map(|place| &place.seat).for_each(|seat| seat.worker.kill());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::client::process::{Process, Role};
+
+    fn pool_of(devices: usize) -> Pool {
+        let worker = |_| {
+            let started = Process::spawn(&mut std::process::Command::new("cat"), Role::Worker);
+            Worker::local(started.unwrap(), Default::default()).unwrap()
+        };
+        Pool::fixed((0..devices).map(worker).collect())
+    }
+
+    #[test]
+    fn a_busy_device_is_passed_over_and_a_lost_worker_leaves_its_device_free() {
+        let pool = pool_of(2);
+        let inner = || pool.lend(None, |device, seat| Ok((device, seat.is_some()))).unwrap();
+        let while_first_is_busy = pool.lend(None, |first, _| {
+            let before = inner();
+            assert!(pool.lend(None, |_, _| Err::<(), _>(Lost::confused())).is_err());
+            Ok((first, before, inner()))
+        });
+        assert_eq!(while_first_is_busy.unwrap(), (0, (1, true), (1, false)));
+    }
+
+    #[test]
+    fn no_device_is_lent_twice_at_once() {
+        let (pool, devices) = (pool_of(3), [(); 3].map(Mutex::new));
+        let work = |device: usize, _: &mut Option<Seat>| {
+            let _held = devices[device].try_lock().expect("the device is free");
+            std::thread::yield_now();
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| (0..50).for_each(|_| pool.lend(None, work).unwrap()));
+            }
+        });
+    }
+}

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod drift;
 pub mod fuzz;
+mod manual;
 pub mod replay;
 pub mod sweep;
 
@@ -55,6 +56,8 @@ pub fn execute(command: Command) -> Exit {
             diagnosis.print();
             exit.max(written(json.iter().map(|path| diagnosis.write_json(path))))
         }),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::man(&folder),
         Command::Relay => launcher().and_then(|launcher| {
             let served = warpdiff_backends::relay(&launcher);
             served.map(|()| Exit::Passed).map_err(|error| problem(ProblemKind::Usage, error))

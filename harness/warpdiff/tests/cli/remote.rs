@@ -68,7 +68,8 @@ fn outputs_far_larger_than_what_may_be_in_flight_arrive_whole() {
 fn a_dropped_connection_is_not_the_kernels_failure_and_the_run_goes_on() {
     let project = Project::recorded("cpu", &["a", "c"]);
     disturb(&project, "b", "cases = 2", "kill -KILL $relay; sleep 9");
-    let expect = "[[expect]]\nbackend = \"cpu\"\nreason = \"any failure\"\n[host]";
+    let expect =
+        "[[expect]]\nbackend = \"cpu\"\noutcome = \"fail\"\nreason = \"any failure\"\n[host]";
     with_host(&project, PLAIN).edit("kernels/b.kernel.toml", "[host]", expect);
     let run = || project.warpdiff(&["run", "--backend", "cpu@box", "--jobs", "1", "-D", "ACT"]);
     let ran = run();
