@@ -1,0 +1,58 @@
+# warpdiff's own tests, and its release archive.
+name: tests
+
+on:
+  push: { branches: [main], tags: ["v*"] }
+  pull_request:
+
+permissions: { contents: read }
+
+jobs:
+  tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - { uses: actions/checkout@v6, with: { persist-credentials: false } }
+      - run: .ci/run
+
+  containers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - { uses: actions/checkout@v6, with: { persist-credentials: false } }
+      - run: ci/test-containers.sh
+
+  slurm:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - { uses: actions/checkout@v6, with: { persist-credentials: false } }
+      - uses: ./ci/setup
+      - run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends slurmctld slurmd slurm-client munge
+          sudo ci/test-slurm.sh "$(type -P warpdiff)"
+
+  install:
+    # The archive runs wherever glibc is at least as new as the one that it was built with.
+    runs-on: ubuntu-22.04
+    timeout-minutes: 30
+    steps:
+      - { uses: actions/checkout@v6, with: { persist-credentials: false } }
+      - run: ci/test-install.sh
+      - if: github.ref_type == 'tag'
+        run: ci/release.sh dist
+      - if: github.ref_type == 'tag'
+        uses: actions/upload-artifact@v6
+        with: { name: archive, path: dist, if-no-files-found: error }
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: [tests, containers, slurm, install]
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions: { contents: write }
+    steps:
+      - { uses: actions/download-artifact@v7, with: { name: archive, path: dist } }
+      - env: { GH_TOKEN: "${{ github.token }}", GH_REPO: "${{ github.repository }}" }
+        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*

@@ -1,0 +1,51 @@
+name: Set up warpdiff
+description: Puts this version of warpdiff on PATH. It is built with cargo once, and then cached.
+
+inputs:
+  toolchains:
+    description: >-
+      true to install NVRTC and hiprtc from conda-forge, for `check` and the sim backends on a
+      runner that has neither CUDA nor ROCm.
+    default: "false"
+
+runs:
+  using: composite
+  steps:
+    - id: sources
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH/../.."
+        sum=$({
+          getconf GNU_LIBC_VERSION
+          find Cargo.* harness -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
+        } | sha256sum)
+        echo "sum=${sum:0:32}" >>"$GITHUB_OUTPUT"
+
+    - id: cache
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/warpdiff
+        key: warpdiff-program-${{ runner.arch }}-${{ steps.sources.outputs.sum }}
+
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: >-
+        cargo install --locked --path "$GITHUB_ACTION_PATH/../../harness/warpdiff"
+        --root "$RUNNER_TEMP/warpdiff" --target-dir "$RUNNER_TEMP/warpdiff-target"
+
+    # Saved now, since a job whose kernels fail would not save it at its end.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/warpdiff
+        key: ${{ steps.cache.outputs.cache-primary-key }}
+
+    - shell: bash
+      run: echo "$RUNNER_TEMP/warpdiff/bin" >>"$GITHUB_PATH"
+
+    - if: inputs.toolchains == 'true'
+      shell: bash
+      run: |
+        exports=$("$GITHUB_ACTION_PATH/../install-toolchains.sh" "$RUNNER_TOOL_CACHE/warpdiff-toolchains")
+        eval "$exports"
+        printf '%s\n' "ROCM_PATH=$ROCM_PATH" "CUDA_PATH=$CUDA_PATH" >>"$GITHUB_ENV"

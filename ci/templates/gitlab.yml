@@ -1,0 +1,23 @@
+# Copy this into .gitlab-ci.yml. WARPDIFF_IMAGE names the `dual` image in your registry.
+.warpdiff:
+  image: { name: $WARPDIFF_IMAGE, entrypoint: [""] }
+  variables: { WARPDIFF_CACHE: $CI_PROJECT_DIR/.warpdiff-cache }
+  cache: { key: $CI_JOB_NAME_SLUG, paths: [.warpdiff-cache], when: always }
+  artifacts: { when: always, paths: [warpdiff-out], reports: { junit: warpdiff-out/*.xml } }
+  script:
+    - warpdiff run --backend "$BACKEND" --junit "warpdiff-out/$CI_JOB_ID.xml" --json "warpdiff-out/$CI_JOB_ID.json"
+
+kernels:emulated:
+  extends: .warpdiff
+  variables: { BACKEND: "cpu,sim:gfx942" }
+  before_script: [warpdiff check]
+
+kernels:gpu:
+  extends: .warpdiff
+  parallel: { matrix: [{ BACKEND: [cuda, hip] }] }
+  tags: [$BACKEND]
+  rules:
+    # A fork's code must never reach your machines.
+    - if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID
+      when: never
+    - if: $CI_COMMIT_BRANCH
