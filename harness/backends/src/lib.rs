@@ -22,6 +22,7 @@ mod protocol;
 pub mod renames;
 mod rtc;
 pub mod sources;
+pub mod strip;
 mod toolchain;
 mod worker;
 

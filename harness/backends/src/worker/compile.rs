@@ -18,7 +18,7 @@ pub fn module(
     cache: &Cache,
 ) -> Result<Module, Fault> {
     let bytes = cached(cache, &("module", toolchain.fingerprint(), build, sources), |scratch| {
-        let module = toolchain.compile(&Unit { build, sources, scratch, cache })?;
+        let module = crate::strip::compile(toolchain, &Unit { build, sources, scratch, cache })?;
         rmp_serde::to_vec_named(&module).map_err(internal)
     })?;
     rmp_serde::from_slice(&bytes).map_err(internal)

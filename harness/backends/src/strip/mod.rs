@@ -1,0 +1,185 @@
+//! Setting host code aside, so that the run-time compilers and the cpu backends take a project's
+//! files as they are.
+//!
+//! The files are cut into declarations ([`split`]), tree-sitter reads each ([`parse`]), and those
+//! that the spec's kernels can't reach ([`reach`]) are overwritten with spaces ([`edit`]). Nothing
+//! is ever added to a kernel or changed in one, so a wrong guess shows as a compile error.
+
+mod directives;
+mod edit;
+mod headers;
+mod macros;
+mod outline;
+mod parse;
+mod reach;
+mod split;
+mod tokens;
+
+use crate::sources::Sources;
+use crate::{Fault, Module, Toolchain, Unit};
+use headers::Header;
+use indexmap::IndexSet;
+use outline::{Outline, Role};
+use reach::Reach;
+use warpdiff_suite::{Build, Kind};
+
+/// How the macros begin that a compiler, a vendor's header or a build system sets.
+const PLATFORM: &[&str] = &["_", "CUDA", "HIP", "ROCM", "USE_ROCM", "NDEBUG", "true", "false"];
+
+/// Compiles the unit, with its host code set aside if the toolchain needs that.
+pub fn compile(toolchain: &dyn Toolchain, unit: &Unit) -> Result<Module, Fault> {
+    let defines = defines(unit.build);
+    let outline = Outline::of(unit.sources, &defines);
+    let reach = Reach::of(&outline, &unit.build.kernels, &unit.build.symbols);
+    let attempt = |name: &str, sources: &Sources| {
+        let scratch = unit.scratch.join(name);
+        std::fs::create_dir_all(&scratch).map_err(|error| {
+            Fault::new(Kind::Compile, format!("can't make a folder to compile in: {error}"))
+        })?;
+        toolchain.compile(&Unit { sources, scratch: &scratch, ..*unit })
+    };
+    let refused = |fault: &Fault| matches!(fault.kind, Kind::Compile | Kind::Unsupported);
+
+    let has_host_code = has_host_code(&outline);
+    let unsettled = unsettled(&outline, &reach, unit.build);
+    // Without host code, no header can be for the host alone.
+    let keep_unknown = !has_host_code || !unsettled.is_empty();
+    let device_only = || -> Result<Module, Fault> {
+        let stripped = edit::strip(&outline, &reach, keep_unknown);
+        let mut module = attempt("stripped", &stripped.sources)
+            .map_err(|fault| annotate(fault, &outline, &reach, &stripped.absent, &unsettled))?;
+        if !stripped.absent.is_empty() {
+            let names = list(&stripped.absent);
+            module
+                .warnings
+                .push(format!("compiled without {names}, which no `include` folder has"));
+        }
+        Ok(module)
+    };
+
+    // nvcc and hipcc take host code themselves, and should see what they see in production.
+    let takes_host_code = matches!(unit.build.compiler.as_deref(), Some("nvcc" | "hipcc"));
+    if has_host_code && !takes_host_code {
+        // A helper without `__device__` looks like host code, and these compilers allow it.
+        return device_only().or_else(|fault| match fault.kind {
+            Kind::Compile => attempt("whole", unit.sources).map_err(|_| fault),
+            _ => Err(fault),
+        });
+    }
+    let mut declarations = outline.declarations.iter().zip(&reach.kept);
+    let has_others = declarations.any(|(it, kept)| !kept && is(it, Role::Kernel));
+    attempt("whole", unit.sources).or_else(|fault| {
+        if !refused(&fault) || !(has_host_code || has_others) {
+            return Err(fault);
+        }
+        let mut module = device_only()?;
+        let place = fault.places.first().map(|it| format!(" ({}:{})", it.file.display(), it.line));
+        module.warnings.push(format!(
+            "{} can't compile code that this test does not use{}, so that was set aside",
+            toolchain.name(),
+            place.unwrap_or_default()
+        ));
+        Ok(module)
+    })
+}
+
+/// The build's macros, each as it would follow `#define`.
+fn defines(build: &Build) -> Vec<String> {
+    let flags = build.flags.iter().filter_map(|flag| flag.strip_prefix("-D"));
+    let listed = build.defines.iter().map(|(name, value)| format!("{name} {value}"));
+    listed.chain(flags.map(|flag| flag.replacen('=', " ", 1))).collect()
+}
+
+fn is(declaration: &outline::Declaration, role: Role) -> bool {
+    declaration.parts.iter().any(|part| part.role == role)
+}
+
+fn has_host_code(outline: &Outline) -> bool {
+    let mut declarations =
+        outline.declarations.iter().filter(|it| !outline.whole.contains(&it.file));
+    let is_known = |name| !matches!(headers::classify(name), Header::Core | Header::Unknown);
+    declarations.any(|it| is(it, Role::Host) || !it.host_members.is_empty())
+        || edit::foreign_includes(outline).any(|(_, _, name)| is_known(name))
+}
+
+/// The macros that decide what the kernels are, and that a missing header could define.
+fn unsettled(outline: &Outline, reach: &Reach, build: &Build) -> IndexSet<String> {
+    let mut missing = edit::foreign_includes(outline);
+    if !missing.any(|(_, _, name)| matches!(headers::classify(name), Header::Unknown)) {
+        return IndexSet::new();
+    }
+    // `#ifndef TILE`, `#define TILE 16` is a default, and settles nothing. A guard has no value.
+    let settles = |name: &String, it: &macros::Definition| {
+        let (file, offset) = it.position;
+        let mut conditions = outline.files.get(file).into_iter().flat_map(|it| &it.conditions);
+        let guards = name.ends_with(['H', '_']) || it.body.is_empty();
+        guards || !conditions.any(|it| it.bytes.contains(&offset) && it.words.contains(name))
+    };
+    let is_open = |name: &&String| {
+        !PLATFORM.iter().any(|prefix| name.starts_with(prefix))
+            && !build.flags.contains(&format!("-U{name}"))
+            && !outline.macros.definitions(name).iter().any(|it| settles(name, it))
+    };
+    let mut found = IndexSet::new();
+    for (file, lines) in outline.files.iter().enumerate() {
+        let kept =
+            outline.declarations.iter().zip(&reach.kept).filter(|it| *it.1 && it.0.file == file);
+        let macros = lines.defines.iter().filter(|(_, it)| reach.has(tokens::text(it, 0)));
+        let used: Vec<_> =
+            kept.map(|(it, _)| it.bytes.clone()).chain(macros.map(|&(at, _)| at..at + 1)).collect();
+        for condition in &lines.conditions {
+            let bytes = &condition.bytes;
+            if used.iter().any(|it| it.start < bytes.end && bytes.start < it.end) {
+                found.extend(condition.words.iter().filter(is_open).cloned());
+            }
+        }
+    }
+    found
+}
+
+/// Adds to a compiler's complaint whatever was set aside that may be its cause.
+fn annotate(
+    mut fault: Fault,
+    outline: &Outline,
+    reach: &Reach,
+    absent: &IndexSet<String>,
+    unsettled: &IndexSet<String>,
+) -> Fault {
+    let errors: Vec<_> = fault.message.lines().filter(|it| it.contains("error")).collect();
+    let errors = errors.join("\n");
+    let blames =
+        |name: &str| ['"', '\''].iter().any(|it| errors.contains(&format!("{it}{name}{it}")));
+    let mut notes = IndexSet::new();
+    for (declaration, part) in outline.parts().filter(|(_, part)| part.role == Role::Host) {
+        if let Some(name) = part.names.iter().find(|name| reach.has(name) && blames(name)) {
+            let place = outline.place(declaration.file, declaration.bytes.start);
+            let (file, line) = (place.file.display(), place.line);
+            notes.insert(format!("note: `{name}` ({file}:{line}) was set aside as host code"));
+        }
+    }
+    let missing: IndexSet<_> = edit::foreign_includes(outline).map(|it| it.2.to_owned()).collect();
+    let needed = missing.iter().find(|name| errors.contains(name.as_str()));
+    if let Some((header, first)) = needed.zip(unsettled.first()) {
+        notes.insert(format!(
+            "help: add the folder that has {header} to `include`. It can't be left out while it \
+             may define {}; settle each in `defines`, or with a flag like -U{first}",
+            list(unsettled)
+        ));
+    } else if !absent.is_empty() {
+        notes.insert(format!(
+            "help: if the kernel needs {}, add the folder to `include`",
+            list(absent)
+        ));
+    }
+    if ["at", "c10", "torch"].iter().any(|it| reach.has(it) && !outline.namespaces.contains(*it)) {
+        let help = "help: a kernel that uses PyTorch's own types needs compiler = \"nvcc\" or \
+                    \"hipcc\", and PyTorch's headers in `include`";
+        notes.insert(help.to_owned());
+    }
+    fault.message.extend(notes.iter().flat_map(|note| ["\n", note]));
+    fault
+}
+
+fn list(names: &IndexSet<String>) -> String {
+    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
