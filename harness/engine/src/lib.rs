@@ -3,9 +3,9 @@
 //!
 //! Internal to warpdiff: this API may change in any release.
 
-mod check;
 mod bench;
 mod calibrate;
+mod check;
 mod context;
 mod doctor;
 mod explain;
@@ -25,9 +25,9 @@ mod sweep;
 mod vacuity;
 mod verdict;
 
-pub use check::{ARCHITECTURES, check};
 pub use bench::bench;
 pub use calibrate::calibrate;
+pub use check::{ARCHITECTURES, check};
 pub use context::{Context, Options};
 pub use doctor::doctor;
 pub use explain::explain;

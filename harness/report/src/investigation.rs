@@ -68,7 +68,7 @@ impl Experiment {
         }
         let counts = [self.differing, self.elements].map(words::grouped).join(" of ");
         match self.differing {
-            0 => "the same bits".to_owned(),
+            0 => "no difference".to_owned(),
             _ if self.max_ulp == 0.0 => format!("{counts} differ"),
             _ => format!("{counts} differ, by up to {} ULP", words::ulp(self.max_ulp)),
         }

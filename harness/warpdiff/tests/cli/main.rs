@@ -1,9 +1,12 @@
 //! The program, used as people use it.
 
 mod arguments;
+mod bench;
 mod cache;
+mod calibrate;
 mod check;
 mod expectations;
+mod explain;
 mod faults;
 mod goldens;
 mod host_functions;
@@ -11,4 +14,5 @@ mod project;
 mod remote;
 mod reports;
 mod shipped;
+mod sweep;
 mod usage;

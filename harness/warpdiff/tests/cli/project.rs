@@ -3,6 +3,7 @@
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -151,6 +152,18 @@ impl Ran {
     pub fn says(&self, words: &str) -> &Self {
         assert!(self.text.contains(words), "no {words:?} in:\n{}", self.text);
         self
+    }
+
+    /// Itself, unless a vendor's compiler was absent and need not be there.
+    pub fn unless_unavailable(self) -> Option<Self> {
+        if self.exit != Some(3)
+            || std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() == Ok("1")
+        {
+            return Some(self);
+        }
+        // The test harness captures `eprintln!`, but not the stream itself.
+        writeln!(std::io::stderr(), "skipped a test: NVRTC or hiprtc is absent").unwrap();
+        None
     }
 
     pub fn results(&self) -> &[Value] {

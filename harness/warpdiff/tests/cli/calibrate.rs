@@ -1,0 +1,45 @@
+//! `calibrate` proposes tolerances that harmless changes pass, and faults do not.
+
+use crate::explain::row_sum;
+use crate::project::{Project, SPEC, TWICE};
+
+/// Calibrates the one test, puts the proposal in its spec, and gives it.
+fn adopt(project: &Project, test: &str, old: &str) -> String {
+    let ran = project.warpdiff(&["calibrate", "--backend", "cpu"]);
+    let proposed = ran.exits(0).result(test)["proposals"][0]["tolerance"].as_str().unwrap();
+    project.edit(&format!("kernels/{test}.kernel.toml"), old, proposed);
+    proposed.to_owned()
+}
+
+fn fuzz(project: &Project, exit: i32) {
+    let args = ["fuzz", "--backend", "cpu:wave64", "--seed", "1", "--shrink-time", "0"];
+    project.warpdiff(&args).exits(exit);
+}
+
+#[test]
+fn a_sum_that_cancels_gets_a_scale_that_holds_on_fresh_cases() {
+    let project = Project::new();
+    row_sum(&project, "sum", "", ["warpSize", "warpSize / 2", ""]);
+    assert!(adopt(&project, "sum", "{ atol = 1e6 }").contains("scale = \"buffer\""));
+    fuzz(&project, 0);
+}
+
+#[test]
+fn a_fault_at_the_other_width_is_not_absorbed() {
+    let project = Project::new();
+    row_sum(&project, "sum", "", ["warpSize", "16", ""]);
+    assert_eq!(adopt(&project, "sum", "{ atol = 1e6 }"), "{ ulp = 0 }");
+    fuzz(&project, 1);
+}
+
+#[test]
+fn an_oracle_that_disagrees_is_not_absorbed() {
+    let project = Project::new();
+    let host = "[host]\nsource = \"truth.cpp\"\n\
+                oracle = { function = \"truth\", args = [\"x\", \"y\", \"i32(n)\"] }\n";
+    let truth =
+        "void truth(const double* x, double* y, int n) { while (n--) y[n] = 2.0001 * x[n]; }";
+    project.spec("a", &[SPEC, host].concat()).kernel("a", TWICE).write("kernels/truth.cpp", truth);
+    let ran = project.warpdiff(&["calibrate", "--backend", "cpu"]);
+    ran.exits(0).says("further from its oracle").says("y: tolerance = { ulp = 0 }");
+}
