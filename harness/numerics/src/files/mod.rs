@@ -1,13 +1,27 @@
-//! Tensors in `.npy` and `.safetensors` files.
+//! Tensors in `.npy`, `.npz` and `.safetensors` files.
 //!
-//! A header is believed only once the bytes that it promises are seen to be there.
+//! A header is believed only once the bytes that it promises are seen to be there. The `read_`
+//! functions take a file that is in memory, and [`open`] one of any size.
 
+mod description;
+mod limits;
 mod npy;
 mod npy_header;
+mod npz;
 mod safetensors;
+mod source;
+mod stored;
+mod transpose;
 
 pub use self::safetensors::{read_safetensors, write_safetensors};
+pub use description::{Description, Form};
 pub use npy::{read_npy, read_npy_as, write_npy};
+pub use stored::{Contents, Named, Pieces, Stored, open};
+
+use std::io::{self, Read};
+
+/// Enough bytes to tell what a file is.
+const SIGNATURE: u64 = 32;
 
 /// Why a file's bytes are not the tensors that they should be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,8 +49,34 @@ impl FormatError {
     }
 }
 
+impl From<io::Error> for FormatError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => Self("the file is truncated or damaged".to_owned()),
+            _ => Self(error.to_string()),
+        }
+    }
+}
+
+fn read_up_to(reader: &mut impl Read, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(length).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Reads a header of the stated `length`, where the file has `left` bytes more.
+fn read_header(reader: &mut impl Read, length: u64, left: u64) -> Result<Vec<u8>, FormatError> {
+    if length > left {
+        return Err(FormatError::truncated_header());
+    }
+    limits::HEADER.check(length)?;
+    let mut header = vec![0; length as usize];
+    reader.read_exact(&mut header)?;
+    Ok(header)
+}
+
 /// Checks that a header is followed by just the bytes that it describes.
-fn check_data_length(promised: usize, found: usize) -> Result<(), FormatError> {
+fn check_data_length(promised: usize, found: u64) -> Result<(), FormatError> {
+    let promised = promised as u64;
     if found == promised {
         return Ok(());
     }

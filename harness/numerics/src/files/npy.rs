@@ -4,9 +4,12 @@
 //! `V1`, but for its E5M2, which is `f1`.
 
 use super::npy_header::Header;
-use super::{FormatError, check_data_length};
+use super::source::Source;
+use super::{Description, Form, FormatError, SIGNATURE, Stored};
+use super::{check_data_length, read_header, read_up_to};
 use crate::tensor::byte_len;
 use crate::{Dtype, Tensor, TensorView};
+use std::io::Read;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The data begins at a multiple of this.
@@ -25,7 +28,7 @@ fn type_code(dtype: Dtype) -> String {
 }
 
 /// Reads a `.npy` file. Raw pairs of bytes are bf16. Raw single bytes could be any FP8 flavour,
-/// and are `u8`: see [`read_npy_as`].
+/// and are `u8`: see [`read_npy_as`]. Complex numbers get a last axis of 2.
 pub fn read_npy(bytes: &[u8]) -> Result<Tensor, FormatError> {
     read(bytes, None)
 }
@@ -59,26 +62,21 @@ pub fn write_npy(tensor: TensorView) -> Vec<u8> {
 }
 
 fn read(bytes: &[u8], expected: Option<Dtype>) -> Result<Tensor, FormatError> {
-    let (header, data) = split(bytes)?;
-    let header = String::from_utf8_lossy(header);
-    let Header { descr, fortran_order, shape } = Header::parse(&header)?;
-    let dtype = dtype_of(descr, expected)?;
-    let promised = byte_len(dtype, &shape).ok_or_else(|| {
-        FormatError(format!("the header is damaged: the shape {shape:?} is impossibly large"))
-    })?;
-    check_data_length(promised, data.len())?;
-
-    let mut bytes =
-        if fortran_order { to_row_major(data, &shape, dtype.size()) } else { data.to_vec() };
-    if descr.starts_with('>') {
-        bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
-    }
-    Ok(Tensor { dtype, shape, bytes })
+    let (mut description, header_len) = describe(bytes, bytes.len() as u64)?;
+    expected.into_iter().for_each(|dtype| description.take_as(dtype));
+    Ok(description.with_data(&bytes[header_len as usize..]))
 }
 
-/// The header and the data.
-fn split(bytes: &[u8]) -> Result<(&[u8], &[u8]), FormatError> {
-    let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| FormatError::wrong_format(".npy", bytes))?;
+/// The tensor in a `.npy` file of `len` bytes.
+pub(super) fn stored(source: Source, len: u64) -> Result<Stored, FormatError> {
+    let (description, header_len) = describe(source.open()?, len)?;
+    Ok(Stored { description, source, header_len })
+}
+
+/// What the header says, and where the data begins.
+fn describe(mut file: impl Read, len: u64) -> Result<(Description, u64), FormatError> {
+    let start = read_up_to(&mut file, SIGNATURE)?;
+    let rest = start.strip_prefix(MAGIC).ok_or_else(|| FormatError::wrong_format(".npy", &start))?;
     let (length, rest) = match *rest {
         [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
         [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
@@ -87,47 +85,37 @@ fn split(bytes: &[u8]) -> Result<(&[u8], &[u8]), FormatError> {
             return Err(FormatError(format!("version {major}.{minor} of .npy is not supported")));
         }
     };
-    rest.split_at_checked(length as usize).ok_or_else(FormatError::truncated_header)
+    let (before, length) = ((start.len() - rest.len()) as u64, u64::from(length));
+    let header = read_header(&mut rest.chain(file), length, len.saturating_sub(before))?;
+    let header = String::from_utf8_lossy(&header);
+    let Header { descr, fortran_order, shape } = Header::parse(&header)?;
+    let (dtype, form) = dtype_of(descr)?;
+    let big_endian = descr.starts_with('>');
+    let found = Description { big_endian, fortran_order, ..Description::new(dtype, shape, form) };
+    let promised = byte_len(dtype, &found.shape).ok_or_else(|| {
+        let shape = &found.shape;
+        FormatError(format!("the header is damaged: the shape {shape:?} is impossibly large"))
+    })?;
+    check_data_length(promised, len.saturating_sub(before + length))?;
+    Ok((found, before + length))
 }
 
-fn dtype_of(descr: &str, expected: Option<Dtype>) -> Result<Dtype, FormatError> {
-    let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
-    let as_raw = code.replacen('u', "V", 1);
-    if let Some(dtype) = expected.filter(|&dtype| type_code(dtype) == as_raw) {
-        return Ok(dtype);
-    }
-    match code {
-        "V1" => Ok(Dtype::U8),
-        "f1" => Ok(Dtype::F8E5M2),
-        _ if code.starts_with('O') => Err(FormatError(
+fn dtype_of(descr: &str) -> Result<(Dtype, Form), FormatError> {
+    match descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr) {
+        "V1" => Ok((Dtype::U8, Form::Raw)),
+        "V2" => Ok((Dtype::Bf16, Form::Raw)),
+        "f1" => Ok((Dtype::F8E5M2, Form::Plain)),
+        "c8" => Ok((Dtype::F32, Form::Complex)),
+        "c16" => Ok((Dtype::F64, Form::Complex)),
+        code if code.starts_with('O') => Err(FormatError(
             "the array holds pickled Python objects, and those are never loaded".to_owned(),
         )),
-        _ => Dtype::ALL.into_iter().find(|&dtype| type_code(dtype) == code).ok_or_else(|| {
-            FormatError(format!(
-                "the dtype '{descr}' is not supported: only bool, integers and floats of up to \
-                 64 bits are"
-            ))
-        }),
+        code => match Dtype::ALL.into_iter().find(|&dtype| type_code(dtype) == code) {
+            Some(dtype) => Ok((dtype, Form::Plain)),
+            None => Err(FormatError(format!(
+                "the dtype '{descr}' is not supported: only bool, integers, floats of up to \
+                 64 bits and complex numbers are"
+            ))),
+        },
     }
-}
-
-/// Reorders elements that are stored with the first axis varying fastest.
-fn to_row_major(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
-    if data.is_empty() {
-        return Vec::new();
-    }
-    let mut stride = size;
-    let mut axes = Vec::new();
-    for &length in shape.iter().filter(|&&length| length > 1) {
-        axes.push((length, stride));
-        stride *= length;
-    }
-    let mut bytes = Vec::with_capacity(data.len());
-    for index in 0..data.len() / size {
-        let (_, offset) = axes.iter().rfold((index, 0), |(rest, offset), (length, stride)| {
-            (rest / length, offset + rest % length * stride)
-        });
-        bytes.extend(&data[offset..offset + size]);
-    }
-    bytes
 }

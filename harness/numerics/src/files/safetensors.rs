@@ -1,10 +1,12 @@
 //! The `.safetensors` format, which has a name for every dtype.
 
-use super::{FormatError, check_data_length};
+use super::{Description, Form, FormatError, SIGNATURE};
+use super::{check_data_length, read_header, read_up_to};
 use crate::{Dtype, Tensor, TensorView};
 use safetensors::Dtype as Stored;
 use safetensors::tensor::{self, Metadata};
 use std::collections::BTreeMap;
+use std::io::Read;
 
 /// The key of the header that is not a tensor.
 const RESERVED: &str = "__metadata__";
@@ -31,32 +33,60 @@ fn stored(dtype: Dtype) -> Stored {
     }
 }
 
-/// Reads a `.safetensors` file, in the order of the names.
+/// Reads a `.safetensors` file, in the order of the names. Complex numbers get a last axis of 2,
+/// and the dtypes of microscaling formats are their bytes.
 pub fn read_safetensors(bytes: &[u8]) -> Result<Vec<(String, Tensor)>, FormatError> {
+    let tensors = describe(bytes, bytes.len() as u64)?.into_iter().map(|(name, found, offset)| {
+        let data = &bytes[offset as usize..][..found.byte_len()];
+        (name, found.with_data(data))
+    });
+    Ok(tensors.collect())
+}
+
+/// A file starts with its header's length, which can look like any other format's signature.
+pub(super) fn begins_as_one(start: &[u8]) -> bool {
+    matches!(start, [_, _, _, _, 0, 0, 0, 0, b'{' | b' ', ..])
+}
+
+/// Each tensor's name, description and offset, in a file of `len` bytes.
+pub(super) fn describe(
+    mut file: impl Read,
+    len: u64,
+) -> Result<Vec<(String, Description, u64)>, FormatError> {
     // The crate's reader is not used for the framing: it doesn't say what is missing, and it
     // adds up the header's lengths unchecked.
-    let Some((length, rest @ [b'{' | b' ', ..])) = bytes.split_first_chunk() else {
-        return Err(FormatError::wrong_format(".safetensors", bytes));
+    let start = read_up_to(&mut file, SIGNATURE)?;
+    let Some((prefix, rest @ [b'{' | b' ', ..])) = start.split_first_chunk() else {
+        return Err(FormatError::wrong_format(".safetensors", &start));
     };
-    let (header, data) = usize::try_from(u64::from_le_bytes(*length))
-        .ok()
-        .and_then(|length| rest.split_at_checked(length))
-        .ok_or_else(FormatError::truncated_header)?;
+    let (length, left) = (u64::from_le_bytes(*prefix), len.saturating_sub(prefix.len() as u64));
+    let header = read_header(&mut rest.chain(file), length, left)?;
     // Parsing also checks that the tensors' ranges fit their shapes, and leave no gaps.
-    let header: Metadata = serde_json::from_slice(header)
+    let header: Metadata = serde_json::from_slice(&header)
         .map_err(|error| FormatError(format!("the header is damaged: {error}")))?;
-    check_data_length(header.data_len(), data.len())?;
+    check_data_length(header.data_len(), left - length)?;
 
     let by_name: BTreeMap<_, _> = header.tensors().into_iter().collect();
     let tensors = by_name.into_iter().map(|(name, info)| {
-        let dtype = Dtype::ALL.into_iter().find(|&dtype| stored(dtype) == info.dtype);
-        let dtype = dtype.ok_or_else(|| {
-            FormatError(format!("the tensor `{name}` has the unsupported dtype {}", info.dtype))
-        })?;
-        let bytes = data[info.data_offsets.0..info.data_offsets.1].to_vec();
-        Ok((name, Tensor { dtype, shape: info.shape.clone(), bytes }))
+        (name, description(info), prefix.len() as u64 + length + info.data_offsets.0 as u64)
     });
-    tensors.collect()
+    Ok(tensors.collect())
+}
+
+fn description(info: &tensor::TensorInfo) -> Description {
+    let mut shape = info.shape.clone();
+    if info.dtype == Stored::C64 {
+        return Description::new(Dtype::F32, shape, Form::Complex);
+    }
+    if let Some(dtype) = Dtype::ALL.into_iter().find(|&dtype| stored(dtype) == info.dtype) {
+        return Description::new(dtype, shape, Form::Plain);
+    }
+    // The last axis counts bytes, as in PyTorch's packed dtypes, if a row has whole ones.
+    match shape.last_mut().map(|axis| (axis.checked_mul(info.dtype.bitsize()), axis)) {
+        Some((Some(bits), axis)) if bits.is_multiple_of(8) => *axis = bits / 8,
+        _ => shape = vec![info.data_offsets.1 - info.data_offsets.0],
+    }
+    Description::new(Dtype::U8, shape, Form::Opaque(info.dtype.to_string()))
 }
 
 /// Writes a `.safetensors` file. The same tensors always give the same bytes.

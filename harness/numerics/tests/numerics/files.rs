@@ -84,7 +84,7 @@ fn raw_and_unsigned_npy_elements_can_be_bf16_or_fp8() {
 fn a_bad_npy_file_is_refused_with_the_cause() {
     for (file, words) in [
         (npy("'|O'", "(1,)", b"\x80\x04"), "pickled"),
-        (npy("'<c8'", "()", &[0; 8]), "'<c8' is not supported"),
+        (npy("'<U2'", "()", &[0; 8]), "'<U2' is not supported"),
         (npy("[('a', '<f4')]", "()", &[0; 4]), "structured"),
         (npy("'<f4'", "(1000000000000,)", &[0; 4]), "truncated"),
         (npy("'<f4'", "(4294967296, 4294967296)", &[]), "impossibly large"),
@@ -136,7 +136,7 @@ fn a_bad_safetensors_file_is_refused_with_the_cause() {
         safetensors(&format!(r#"{{"y":{{{entry}}}}}"#), &[0; 8])
     };
     for (file, words) in [
-        (one("C64", 1, 8), "`y` has the unsupported dtype C64"),
+        (one("F128", 1, 8), "unknown variant `F128`"),
         (one("F32", 3, 8), "header is damaged"),
         (one("U8", 1 << 50, 1 << 50), "truncated"),
         (one("U8", 4, 4), "too long"),

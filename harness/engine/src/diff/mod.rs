@@ -1,0 +1,130 @@
+//! `diff`: compare tensors that any program saved. It needs no project and no worker.
+
+mod natural;
+mod pair;
+mod side;
+
+use crate::context::usage;
+use natural::Natural;
+use pair::Found;
+use rayon::prelude::*;
+use side::Side;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Instant;
+use warpdiff_numerics::{Dtype, Tolerance};
+use warpdiff_report::{Problem, ProblemKind, Progress, Report, Status, TestResult};
+
+/// Tensors that are compared at once. Each holds a piece of either side in memory.
+const AT_ONCE: usize = 8;
+/// The most files that a warning names.
+const NAMED_FILES: usize = 3;
+
+/// What to compare, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Diff {
+    /// The file or folder with the expected tensors.
+    pub want: PathBuf,
+    /// The one under test.
+    pub got: PathBuf,
+    /// For every tensor.
+    pub tolerance: Tolerance,
+    /// What raw bytes and unsigned integers of these sizes hold.
+    pub dtypes: Vec<Dtype>,
+    /// A tensor's name must contain one of these, if there are any.
+    pub filters: Vec<String>,
+    /// This comparison's column in a merged report.
+    pub label: Option<String>,
+}
+
+/// Gives a result for each tensor of either side, in the natural order of the names.
+pub fn diff(plan: &Diff, progress: &dyn Progress) -> Report {
+    let start = Instant::now();
+    let mut report = Report { command: "diff".into(), ..Report::default() };
+    match pairs(plan, &mut report.warnings) {
+        Ok(pairs) => report.results = judge_all(plan, &pairs, progress),
+        Err(problem) => report.problems.push(problem),
+    }
+    let first = |wanted: fn(&TestResult) -> bool| {
+        report.results.iter().find(|result| wanted(result)).map(|result| result.test.clone())
+    };
+    report.first_failing = first(|result| result.status == Status::Fail);
+    report.first_differing = first(|result| {
+        let mut found = result.buffers.iter().map(|buffer| &buffer.comparison);
+        result.status == Status::Fail || found.any(|found| found.identical < found.elements)
+    });
+    if !report.results.is_empty() && report.results.iter().all(|it| it.elements == Some(0)) {
+        report.warnings.push("every tensor is empty, so only shapes and dtypes agree".into());
+    }
+    report.seconds = start.elapsed().as_secs_f64();
+    report
+}
+
+fn judge_all(
+    plan: &Diff,
+    pairs: &[(String, Found, Found)],
+    progress: &dyn Progress,
+) -> Vec<TestResult> {
+    let judge = |(name, want, got): &(String, Found, Found)| {
+        let start = Instant::now();
+        let result = pair::judge(plan, want.clone(), got.clone());
+        let seconds = start.elapsed().as_secs_f64();
+        TestResult { test: name.clone(), label: plan.label.clone(), seconds, ..result }
+    };
+    progress.begin(pairs.len());
+    let groups = pairs.chunks(AT_ONCE);
+    let results = groups.flat_map(|group| group.par_iter().map(judge).collect::<Vec<_>>());
+    results.inspect(|result| progress.finished(result)).collect()
+}
+
+fn pairs(plan: &Diff, warnings: &mut Vec<String>) -> Result<Vec<(String, Found, Found)>, Problem> {
+    let (want, got) = rayon::join(|| Side::open(&plan.want), || Side::open(&plan.got));
+    let (mut want, mut got) = (want.map_err(usage)?, got.map_err(usage)?);
+    let nothing = |message| Problem { kind: ProblemKind::NothingCompared, backend: None, message };
+    for (side, path) in [(&want, &plan.want), (&got, &plan.got)] {
+        if side.tensors.is_empty() {
+            return Err(nothing(format!("there is no tensor in {}", path.display())));
+        }
+    }
+    warnings.extend(ignored(&[want.ignored.as_slice(), &got.ignored].concat()));
+    if got.nameless {
+        name_after(&mut got, &want);
+    } else if want.nameless {
+        name_after(&mut want, &got);
+    }
+
+    let names: BTreeSet<Natural> = want.tensors.keys().chain(got.tensors.keys()).cloned().collect();
+    let matches = |filter: &String, key: &Natural| key.name.contains(filter.as_str());
+    let is_idle = |filter: &&String| !names.iter().any(|key| matches(filter, key));
+    if let Some(idle) = plan.filters.iter().find(is_idle) {
+        return Err(nothing(format!("--filter {idle} matches none of the tensors' names")));
+    }
+    let selected = names.into_iter().filter(|key| {
+        plan.filters.is_empty() || plan.filters.iter().any(|filter| matches(filter, key))
+    });
+    let pair = |key: Natural| {
+        let (want, got) = (want.tensors.remove(&key), got.tensors.remove(&key));
+        (key.name, want, got)
+    };
+    Ok(selected.map(pair).collect())
+}
+
+/// A `.npy` file is compared with the other side's tensor, if that has just one.
+fn name_after(nameless: &mut Side, other: &Side) {
+    if let Some(name) = other.tensors.keys().next().filter(|_| other.tensors.len() == 1)
+        && let Some((_, stored)) = nameless.tensors.pop_first()
+    {
+        nameless.tensors.insert(name.clone(), stored);
+    }
+}
+
+fn ignored(files: &[PathBuf]) -> Option<String> {
+    let names: Vec<_> = files.iter().take(NAMED_FILES).map(|file| file.to_string_lossy()).collect();
+    let more = match files.len() - names.len() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    (!files.is_empty()).then(|| {
+        format!("only .npy, .npz and .safetensors files were compared, not {}{more}", names.join(", "))
+    })
+}

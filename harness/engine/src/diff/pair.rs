@@ -1,0 +1,138 @@
+//! One tensor against its namesake.
+
+use super::Diff;
+use super::side::at;
+use warpdiff_numerics::files::{Description, Form, Pieces, Stored};
+use warpdiff_numerics::{Comparison, Piecewise, Tolerance};
+use warpdiff_report::{BufferResult, Status, TestResult};
+use warpdiff_suite::Kind;
+
+/// Elements that are read at a time in search of a scale.
+const SEARCHED: usize = 1 << 20;
+
+/// What one side has under a name.
+pub type Found = Option<Result<Stored, String>>;
+
+/// The result, less its name.
+pub fn judge(plan: &Diff, want: Found, got: Found) -> TestResult {
+    let outcome = match (want, got) {
+        (Some(Err(why)), _) | (_, Some(Err(why))) => Err(why),
+        (None, _) => Ok(unlike(format!("it is missing from {}", plan.want.display()))),
+        (_, None) => Ok(unlike(format!("it is missing from {}", plan.got.display()))),
+        (Some(Ok(want)), Some(Ok(got))) => compare(plan, want, got),
+    };
+    outcome.unwrap_or_else(|why| TestResult {
+        status: Status::Error,
+        kind: Some(Kind::Golden),
+        message: Some(why),
+        ..TestResult::default()
+    })
+}
+
+fn unlike(why: String) -> TestResult {
+    let kind = Some(Kind::Mismatch);
+    TestResult { status: Status::Fail, kind, message: Some(why), ..TestResult::default() }
+}
+
+fn compare(plan: &Diff, mut want: Stored, mut got: Stored) -> Result<TestResult, String> {
+    name_dtypes(plan, &mut want.description, &mut got.description);
+    let (wanted, found) = (&want.description, &got.description);
+    let flavours = wanted.dtype != found.dtype
+        && wanted.dtype.is_fp8()
+        && wanted.dtype.exponent_and_mantissa() == found.dtype.exponent_and_mantissa();
+    let names = [wanted, found].map(Description::dtype_name);
+    if names[0] != names[1] && !flavours {
+        return Ok(unlike(format!("expected the dtype {}, got {}", names[0], names[1])));
+    }
+    if wanted.shape != found.shape {
+        let [wanted, found] = [wanted, found].map(own_shape);
+        return Ok(unlike(format!("expected the shape {wanted:?}, got {found:?}")));
+    }
+
+    let opaque = matches!(found.form, Form::Opaque(_));
+    let unnamed = found.form == Form::Raw && !found.dtype.is_float();
+    let bitwise = plan.tolerance.bitwise || opaque || unnamed;
+    let tolerance = Tolerance { bitwise, ..plan.tolerance.clone() };
+    let comparison = in_pieces(&want, &got, &tolerance)?;
+    let warnings = [
+        flavours.then(|| format!("{} and {} were compared by value", names[0], names[1])),
+        opaque.then(|| format!("{} was compared as bytes", names[1])),
+        unnamed.then(|| {
+            "raw bytes were compared bit for bit\nhelp: if they are FP8, name the flavour with \
+             --dtype"
+                .to_owned()
+        }),
+    ];
+    let passed = comparison.passed();
+    Ok(TestResult {
+        status: if passed { Status::Pass } else { Status::Fail },
+        kind: (!passed).then_some(Kind::Mismatch),
+        max_ulp: comparison.max_ulp,
+        elements: Some(comparison.elements),
+        mismatches: Some(comparison.mismatches),
+        warnings: warnings.into_iter().flatten().collect(),
+        buffers: vec![BufferResult {
+            name: format!("{}{:?}", names[1], own_shape(found)),
+            dtype: found.dtype,
+            tolerance: tolerance.describe(found.dtype),
+            comparison,
+        }],
+        ..TestResult::default()
+    })
+}
+
+/// Gives raw bytes the dtype that the user names, or else the other side's.
+fn name_dtypes(plan: &Diff, want: &mut Description, got: &mut Description) {
+    for &dtype in &plan.dtypes {
+        want.take_as(dtype);
+        got.take_as(dtype);
+    }
+    if want.form == Form::Raw && got.form == Form::Plain {
+        want.take_as(got.dtype);
+    } else if got.form == Form::Raw && want.form == Form::Plain {
+        got.take_as(want.dtype);
+    }
+}
+
+/// The shape as NumPy gives it.
+fn own_shape(description: &Description) -> &[usize] {
+    &description.shape[..description.shape.len() - usize::from(description.form == Form::Complex)]
+}
+
+fn in_pieces(want: &Stored, got: &Stored, tolerance: &Tolerance) -> Result<Comparison, String> {
+    let read_want = |each: &mut dyn FnMut(&[u8])| -> Result<(), String> {
+        let mut reader = Reader::new(want)?;
+        while let bytes @ [_, ..] = reader.read(SEARCHED)? {
+            each(bytes);
+        }
+        Ok(())
+    };
+    let dtypes = [want, got].map(|side| side.description.dtype);
+    let mut comparison = Piecewise::new(dtypes, &want.description.shape, tolerance, read_want)?;
+    let length = comparison.piece_len();
+    let (want, got) = rayon::join(|| Reader::new(want), || Reader::new(got));
+    let (mut want, mut got) = (want?, got?);
+    loop {
+        let pieces = rayon::join(|| want.read(length), || got.read(length));
+        match (pieces.0?, pieces.1?) {
+            ([], []) => return Ok(comparison.finish()),
+            (want, got) => comparison.add(want, got).map_err(|error| error.to_string())?,
+        }
+    }
+}
+
+/// [`Pieces`] whose errors name their file.
+struct Reader<'a> {
+    stored: &'a Stored,
+    pieces: Pieces<'a>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(stored: &'a Stored) -> Result<Self, String> {
+        Ok(Self { stored, pieces: stored.pieces().map_err(|error| at(stored.path(), error))? })
+    }
+
+    fn read(&mut self, elements: usize) -> Result<&[u8], String> {
+        self.pieces.read(elements).map_err(|error| at(self.stored.path(), error))
+    }
+}

@@ -1,0 +1,92 @@
+//! The tensors of one file or folder, by name.
+
+use super::natural::Natural;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use warpdiff_numerics::files::{self, Contents, Stored};
+
+const TENSOR_FILES: [&str; 3] = ["npy", "npz", "safetensors"];
+/// These would hold tensors too. They are errors, so that no one takes them to be compared.
+const PICKLES: [&str; 5] = ["pt", "pth", "pkl", "pickle", "ckpt"];
+
+/// WANT or GOT.
+#[derive(Default)]
+pub struct Side {
+    /// Each tensor, or why it or its whole file can't be read.
+    pub tensors: BTreeMap<Natural, Result<Stored, String>>,
+    /// Whether it is one `.npy` file, whose name says nothing of its tensor.
+    pub nameless: bool,
+    /// The files in a folder that are not tensor files.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Side {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let mut side = Self::default();
+        if path.is_dir() {
+            side.add_folder(path)?;
+            return Ok(side);
+        }
+        let contents = files::open(path).map_err(|error| at(path, error))?;
+        side.nameless = matches!(contents, Contents::Array(_));
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        side.add(path, side.nameless.then_some(&stem), contents);
+        Ok(side)
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<(), String> {
+        let (files, ignored): (Vec<_>, _) = crate::walk::files_below(folder)?
+            .into_iter()
+            .partition(|file| is_one_of(file, &TENSOR_FILES) || is_one_of(file, &PICKLES));
+        self.ignored = ignored;
+        // A golden's index is no surprise.
+        self.ignored.retain(|file| !is_one_of(file, &["json"]));
+
+        // Names lack the extension, so that two formats can be compared, unless it is needed.
+        let mut stems = HashMap::<PathBuf, usize>::new();
+        for file in &files {
+            *stems.entry(file.with_extension("")).or_default() += 1;
+        }
+        for file in &files {
+            let stem = file.with_extension("");
+            let name = if stems[&stem] > 1 || stem.is_dir() { file } else { &stem };
+            let name = name.strip_prefix(folder).unwrap_or(name).to_string_lossy();
+            match files::open(file) {
+                Ok(contents) => self.add(file, Some(&name), contents),
+                Err(error) => self.insert(name.into(), file, Err(at(file, error))),
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, file: &Path, prefix: Option<&str>, contents: Contents) {
+        match contents {
+            Contents::Array(stored) => {
+                self.insert(prefix.unwrap_or_default().into(), file, Ok(stored));
+            }
+            Contents::Named(tensors) => {
+                for (name, stored) in tensors {
+                    let name = prefix.map_or(name.clone(), |prefix| format!("{prefix}/{name}"));
+                    self.insert(name, file, stored.map_err(|error| at(file, error)));
+                }
+            }
+        }
+    }
+
+    fn insert(&mut self, name: String, file: &Path, stored: Result<Stored, String>) {
+        self.tensors
+            .entry(Natural::new(name))
+            .and_modify(|known| *known = Err(at(file, "two tensors have this name")))
+            .or_insert(stored);
+    }
+}
+
+/// An error, with the file that it is about.
+pub fn at(path: &Path, error: impl Display) -> String {
+    format!("{}: {error}", path.display())
+}
+
+fn is_one_of(file: &Path, extensions: &[&str]) -> bool {
+    file.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
+}
