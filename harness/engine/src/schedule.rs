@@ -63,6 +63,8 @@ pub fn each_on(
 /// Keeps a report from being green if it lacks some of the `planned` results, or has only skips.
 pub fn conclude(context: &Context, report: &mut Report, planned: usize, backends: &[Backend]) {
     report.warnings.extend(context.launcher.warnings());
+    report.runs = crate::shards::runs(context, &report.command, backends);
+    crate::locate::failures(context, &mut report.results, backends);
     let problem = |kind, message| Problem { kind, backend: None, message };
     if context.launcher.interrupted() {
         let message = format!("interrupted, with {} of {planned} results in", report.results.len());

@@ -66,8 +66,8 @@ pub(crate) fn owns(entry: &Entry, name: &str) -> bool {
 /// One of several runners' share of the tests: `I/N`, counting from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    index: u64,
-    count: u64,
+    pub(crate) index: u64,
+    pub(crate) count: u64,
 }
 
 impl Shard {

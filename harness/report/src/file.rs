@@ -1,10 +1,12 @@
 //! Putting a report where it was asked for.
 
+use crate::page::STDOUT_IS_TAKEN;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write as _};
-use std::os::fd::AsFd as _;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 /// A report could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -23,8 +25,21 @@ pub(crate) fn save(path: &Path, contents: io::Result<String>) -> Result<(), Writ
         .map_err(|cause| WriteError { path: path.to_owned(), cause })
 }
 
+/// Whether a report for this path goes to our stdout: it is `-`, or leads there.
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-") || path != Path::new("/dev/null") && same(path, io::stdout()).is_some()
+}
+
+/// If a report for this path goes to stdout, what the terminal shows goes to stderr from now on.
+pub fn make_way_for(path: &Path) {
+    STDOUT_IS_TAKEN.fetch_or(is_stdout(path), Ordering::Relaxed);
+}
+
 fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
     use ErrorKind::{PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    if is_stdout(path) {
+        return File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(bytes);
+    }
     match fs::symlink_metadata(path) {
         Ok(old) if old.is_file() => match replace(path, bytes, Some(old.permissions())) {
             // The file may be writable though its folder is not, or be mounted into a container.
@@ -59,19 +74,16 @@ fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::R
 }
 
 fn write_through(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    match own_stream(path) {
+    match same(path, io::stderr()) {
         Some(mut stream) => stream.write_all(bytes),
         None => fs::write(path, bytes),
     }
 }
 
-/// Our stdout or stderr, if the path leads there. Opening `/dev/stdout` afresh would empty the log
+/// One of our streams, if the path leads there. Opening `/dev/stdout` afresh would empty the log
 /// that it is redirected to, and fails if it is a socket.
-fn own_stream(path: &Path) -> Option<File> {
-    let target = fs::metadata(path).ok()?;
-    [io::stdout().as_fd(), io::stderr().as_fd()].into_iter().find_map(|stream| {
-        let stream = File::from(stream.try_clone_to_owned().ok()?);
-        let own = stream.metadata().ok()?;
-        ((own.dev(), own.ino()) == (target.dev(), target.ino())).then_some(stream)
-    })
+fn same(path: &Path, stream: impl AsFd) -> Option<File> {
+    let stream = File::from(stream.as_fd().try_clone_to_owned().ok()?);
+    let (own, target) = (stream.metadata().ok()?, fs::metadata(path).ok()?);
+    ((own.dev(), own.ino()) == (target.dev(), target.ino())).then_some(stream)
 }

@@ -99,7 +99,7 @@ impl Timing {
     }
 }
 
-fn short_time(seconds: f64) -> String {
+pub(crate) fn short_time(seconds: f64) -> String {
     match seconds {
         ..1e-3 => format!("{:.1} µs", seconds * 1e6),
         ..1.0 => format!("{:.2} ms", seconds * 1e3),

@@ -15,7 +15,10 @@ pub enum ReadError {
     /// It is not JSON, or it was cut short.
     #[error("not valid JSON: {0}")]
     Syntax(serde_json::Error),
-    /// It is JSON, but something else, or it was damaged.
+    /// It is JSON, but something else.
+    #[error("not a warpdiff report: {0}")]
+    Other(String),
+    /// It was damaged.
     #[error("not a warpdiff report: {0}")]
     Shape(String),
     /// A later warpdiff wrote it.
@@ -56,11 +59,11 @@ pub fn read_json(text: &str) -> Result<Report, ReadError> {
     match value["format"].as_u64() {
         Some(FORMAT) => {}
         Some(newer) if newer > FORMAT => return Err(ReadError::Newer(newer)),
-        _ => return Err(ReadError::Shape(format!("it lacks `\"format\": {FORMAT}`"))),
+        _ => return Err(ReadError::Other(format!("it lacks `\"format\": {FORMAT}`"))),
     }
     // Every field has a default, so any other file of ours would read as an empty, green report.
     if !value["results"].is_array() {
-        return Err(ReadError::Shape("it has no list of `results`".to_owned()));
+        return Err(ReadError::Other("it has no list of `results`".to_owned()));
     }
     let report = Report::deserialize(&value).map_err(|e| ReadError::Shape(e.to_string()))?;
     let earned = report.exit() as u64;
@@ -84,7 +87,8 @@ fn make_writable(result: &mut TestResult) {
     for found in result.buffers.iter_mut().map(|buffer| &mut buffer.comparison) {
         saturate(&mut found.max_ulp);
         saturate(&mut found.mean_signed_ulp);
-        let elements = found.worst.iter_mut().chain(&mut found.first);
+        let surveyed = found.survey.iter_mut().flat_map(|survey| &mut survey.worst);
+        let elements = found.worst.iter_mut().chain(&mut found.first).chain(surveyed);
         elements.filter_map(|element| element.ulp.as_mut()).for_each(saturate);
     }
     for (name, value) in result.params.iter_mut().chain(result.shrunk_from.iter_mut().flatten()) {

@@ -99,6 +99,7 @@ fn problem_case(problem: &Problem, suite: &str, folder: &Folder) -> TestCase {
         ProblemKind::Unavailable => "unavailable",
         ProblemKind::NothingCompared => "nothing-compared",
         ProblemKind::Interrupted => "interrupted",
+        ProblemKind::Incomplete => "incomplete",
     };
     let name = words::problem(problem);
     let text = folder.relative(&problem.message);
@@ -123,6 +124,8 @@ fn facts(result: &TestResult, folder: &Folder) -> Page {
     fact("device", &words::device(result));
     fact("compiler", &result.compiler);
     fact("emulated", &result.emulated.to_string());
+    fact("device time", &result.timing.as_ref().map(|it| it.describe()).unwrap_or_default());
+    fact("relative time", &crate::matrix::relative_time(result).unwrap_or_default());
     fact("cases", &result.cases.to_string());
     fact("max ULP", &words::max_ulp(result).unwrap_or_default());
     fact("against", result.reference.as_deref().unwrap_or_default());

@@ -6,17 +6,24 @@
 //!
 //! Internal to warpdiff: this API may change in any release. The JSON that it writes does not.
 
+mod bits;
 mod check;
+mod comparison;
 mod diagnosis;
 mod failure;
 mod figures;
 mod file;
+mod github;
+mod html;
 mod investigation;
 mod json;
 mod junit;
 mod listing;
+mod markdown;
+mod matrix;
 mod model;
 mod page;
+mod runs;
 mod shell;
 mod terminal;
 mod text;
@@ -27,13 +34,15 @@ mod tests;
 
 pub use check::{Construct, HandWork, KernelFigures, Port, PortStatus, PortSummary, Rename};
 pub use diagnosis::{Diagnosis, Probe};
-pub use file::WriteError;
+pub use file::{WriteError, is_stdout, make_way_for};
+pub use github::tell_github;
 pub use investigation::{Experiment, Finding, Proposal, Timing};
 pub use json::{ReadError, read_json};
 pub use listing::{ListedTest, Listing};
 pub use model::*;
+pub use runs::{RelativeTime, Run, Share};
 pub use shell::shell_line;
-pub use terminal::{Terminal, print_error};
+pub use terminal::{Terminal, print_error, print_warning};
 
 use std::path::Path;
 
@@ -44,6 +53,10 @@ pub enum Format {
     Json,
     /// JUnit XML, for CI servers.
     Junit,
+    /// GitHub's Markdown, for a job summary or a comment.
+    Markdown,
+    /// One self-contained page.
+    Html,
 }
 
 /// Writes a report, and the folders above it.
@@ -52,6 +65,8 @@ pub enum Format {
 pub fn write(format: Format, report: &Report, path: &Path) -> Result<(), WriteError> {
     let contents = match format {
         Format::Json => json::render(report),
+        Format::Markdown => Ok(markdown::render(report, &text::Folder::current())),
+        Format::Html => html::render(report, &text::Folder::current()),
         Format::Junit => {
             junit::render(report, &text::Folder::current(), junit_report::OffsetDateTime::now_utc())
         }

@@ -1,6 +1,7 @@
 //! The results of a command. Serialised, this is the JSON report.
 
 use crate::{Experiment, Finding, KernelFigures, Port, PortSummary, Proposal, Timing};
+use crate::{RelativeTime, Run};
 use serde::{Deserialize, Serialize};
 use warpdiff_numerics::{Comparison, Dtype};
 use warpdiff_suite::{Kind, Params, Place};
@@ -36,6 +37,15 @@ pub struct Report {
     /// How many kernels `check` found ready for HIP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<PortSummary>,
+    /// Each backend that ran, with its shard.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<Run>,
+    /// The first tensor that `diff` found over tolerance, missing, or of another shape or dtype.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_failing: Option<String>,
+    /// The first that fails or has other bits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_differing: Option<String>,
     /// Wall-clock time.
     pub seconds: f64,
 }
@@ -60,6 +70,8 @@ pub enum ProblemKind {
     Unavailable,
     NothingCompared,
     Interrupted,
+    /// A merged report lacks a backend or a shard.
+    Incomplete,
 }
 
 /// How a test ended.
@@ -155,6 +167,18 @@ pub struct TestResult {
     /// What `bench` measured, on the case in `params`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,
+    /// That time over another backend's, in a merged report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative_time: Option<RelativeTime>,
+    /// The command that gave it, in a report that merges several commands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// How many elements `diff` compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elements: Option<u64>,
+    /// How many of them are over tolerance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mismatches: Option<u64>,
     /// The input at which `sweep` found `max_ulp`, as a hex float for each argument.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<String>,
@@ -174,6 +198,12 @@ pub struct BufferResult {
     /// The figures.
     #[serde(flatten)]
     pub comparison: Comparison,
+}
+
+impl TestResult {
+    pub(crate) fn is_red(&self) -> bool {
+        matches!(self.status, Status::Fail | Status::Error)
+    }
 }
 
 impl Report {

@@ -3,6 +3,7 @@
 use crate::text::{escape, log_lines};
 use anstyle::{AnsiColor, Style};
 use std::io::Write as _;
+use std::sync::atomic::{AtomicBool, Ordering};
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) const PLAIN: Style = Style::new();
@@ -11,6 +12,23 @@ pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Whether stdout is kept for a report, so that all else goes to stderr.
+pub(crate) static STDOUT_IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Prints to stdout, if that is free. Errors are dropped: a reader that has gone, as `head` does,
+/// must not stop the run, whose exit status and report files still count.
+pub(crate) fn print(text: &str) {
+    if STDOUT_IS_TAKEN.load(Ordering::Relaxed) {
+        return eprint(text);
+    }
+    let mut stdout = anstream::stdout().lock();
+    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+}
+
+fn eprint(text: &str) {
+    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+}
 
 /// The columns that a text takes once it is on a line.
 pub(crate) fn width(text: &str) -> usize {
@@ -130,15 +148,16 @@ impl Page {
         self.0.iter().map(|line| line.ansi() + "\n").collect()
     }
 
-    /// Prints to stdout. Errors are dropped: a reader that has gone, as `head` does, must not stop
-    /// the run, whose exit status and report files still count.
-    pub(crate) fn print(&self) {
-        let mut stdout = anstream::stdout().lock();
-        let _ = stdout.write_all(self.ansi().as_bytes()).and_then(|()| stdout.flush());
+    /// Without colours, and still with no command to a CI runner.
+    pub(crate) fn logged(&self) -> String {
+        self.0.iter().map(|line| Line(vec![(PLAIN, line.plain())]).ansi() + "\n").collect()
     }
 
-    /// Prints to stderr, and drops errors too.
+    pub(crate) fn print(&self) {
+        print(&self.ansi());
+    }
+
     pub(crate) fn eprint(&self) {
-        let _ = anstream::stderr().lock().write_all(self.ansi().as_bytes());
+        eprint(&self.ansi());
     }
 }

@@ -59,7 +59,7 @@ fn expand_tabs(line: &str) -> String {
 }
 
 /// How much of a log is shown.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Limit {
     lines: usize,
     bytes: usize,

@@ -22,6 +22,17 @@ pub(crate) fn count(n: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(n), if n == 1 { "" } else { "s" })
 }
 
+/// `12.5%`. Only all is 100%, and only none is 0%.
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    match 100.0 * part as f64 / whole as f64 {
+        _ if part >= whole => "100%".to_owned(),
+        _ if part == 0 => "0%".to_owned(),
+        ..0.1 => "under 0.1%".to_owned(),
+        99.9.. => "over 99.9%".to_owned(),
+        share => format!("{share:.1}%"),
+    }
+}
+
 /// The size of an error. One that is not whole is never shown as whole, so that 4.001 can't
 /// seem to be within a bound of 4, nor 0.001 to be exact.
 pub(crate) fn ulp(error: f64) -> String {
@@ -43,7 +54,8 @@ pub(crate) fn ulp(error: f64) -> String {
 /// A result's greatest error, if it has one to tell: a zero beside a crash or a stray NaN would
 /// read as agreement.
 pub(crate) fn max_ulp(result: &TestResult) -> Option<String> {
-    let measured = result.max_ulp != 0.0 || (result.status == Status::Pass && result.cases > 0);
+    let compared = result.cases > 0 || result.elements.is_some();
+    let measured = result.max_ulp != 0.0 || (result.status == Status::Pass && compared);
     measured.then(|| ulp(result.max_ulp))
 }
 
@@ -73,12 +85,12 @@ pub(crate) fn status(status: Status) -> Line {
     Line::default().styled(style, word)
 }
 
-/// `cuda`, or with a label `cuda [nightly]`.
+/// `cuda`; with a label, `cuda [nightly]`; among other commands' results, `fuzz cuda`.
 pub(crate) fn runner(result: &TestResult) -> String {
-    match &result.label {
-        Some(label) => format!("{} [{label}]", result.backend),
-        None => result.backend.clone(),
-    }
+    let label = result.label.as_ref().map(|label| format!("[{label}]"));
+    let parts = [result.command.as_ref(), Some(&result.backend), label.as_ref()];
+    let parts = parts.into_iter().flatten().map(String::as_str).filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join(" ")
 }
 
 /// What follows the name of a backend that is not a real GPU.
@@ -115,6 +127,7 @@ pub(crate) fn problem(problem: &Problem) -> String {
         }
         (ProblemKind::NothingCompared, None) => "nothing was compared".to_owned(),
         (ProblemKind::Interrupted, _) => "interrupted".to_owned(),
+        (ProblemKind::Incomplete, _) => "results are missing".to_owned(),
     }
 }
 

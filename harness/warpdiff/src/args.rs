@@ -6,9 +6,10 @@ use crate::commands::replay::{PromoteArgs, ReplayArgs};
 use crate::commands::sweep::SweepArgs;
 use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use warpdiff_backends::BackendName;
 use warpdiff_engine::{Options, Selection, Shard};
+use warpdiff_report::Format;
 
 const EXIT_STATUS: &str = "Exit status:
   0  passed
@@ -64,6 +65,10 @@ pub enum Command {
     Calibrate(Testing),
     /// Time the kernels on a real GPU
     Bench(BenchArgs),
+    /// Compare saved tensors, from any program
+    Diff(crate::commands::diff::DiffArgs),
+    /// Merge runners' JSON reports into one matrix
+    Report(crate::commands::merge::ReportArgs),
     /// List the tests, and the state of their goldens
     List {
         #[command(flatten)]
@@ -140,18 +145,45 @@ pub struct Testing {
 #[derive(Args)]
 #[command(next_help_heading = "Reports")]
 pub struct Reports {
-    /// Write JUnit XML
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-    /// Write JSON
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: Files,
     /// This runner's column in a merged report
     #[arg(long, value_name = "NAME")]
     pub label: Option<String>,
     /// Show the figures of passing tests too
     #[arg(short, long)]
     pub verbose: bool,
+}
+
+/// The files that a report is written to. `-` is stdout.
+#[derive(Args)]
+#[command(next_help_heading = "Reports")]
+pub struct Files {
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Write Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write one self-contained web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Files {
+    /// Those that were asked for.
+    pub fn each(&self) -> impl Iterator<Item = (Format, &Path)> {
+        let files = [
+            (Format::Json, &self.json),
+            (Format::Junit, &self.junit),
+            (Format::Markdown, &self.markdown),
+            (Format::Html, &self.html),
+        ];
+        files.into_iter().filter_map(|(format, path)| Some((format, path.as_deref()?)))
+    }
 }
 
 impl Tests {

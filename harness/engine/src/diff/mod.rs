@@ -125,6 +125,9 @@ fn ignored(files: &[PathBuf]) -> Option<String> {
         more => format!(" and {more} more"),
     };
     (!files.is_empty()).then(|| {
-        format!("only .npy, .npz and .safetensors files were compared, not {}{more}", names.join(", "))
+        format!(
+            "only .npy, .npz and .safetensors files were compared, not {}{more}",
+            names.join(", ")
+        )
     })
 }

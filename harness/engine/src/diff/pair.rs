@@ -23,7 +23,6 @@ pub fn judge(plan: &Diff, want: Found, got: Found) -> TestResult {
     };
     outcome.unwrap_or_else(|why| TestResult {
         status: Status::Error,
-        kind: Some(Kind::Golden),
         message: Some(why),
         ..TestResult::default()
     })

@@ -76,7 +76,8 @@ pub(super) fn stored(source: Source, len: u64) -> Result<Stored, FormatError> {
 /// What the header says, and where the data begins.
 fn describe(mut file: impl Read, len: u64) -> Result<(Description, u64), FormatError> {
     let start = read_up_to(&mut file, SIGNATURE)?;
-    let rest = start.strip_prefix(MAGIC).ok_or_else(|| FormatError::wrong_format(".npy", &start))?;
+    let rest =
+        start.strip_prefix(MAGIC).ok_or_else(|| FormatError::wrong_format(".npy", &start))?;
     let (length, rest) = match *rest {
         [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
         [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),

@@ -1,6 +1,7 @@
 //! The terminal: a line for each result as it comes in, a progress bar, and the summary.
 
 pub(crate) mod render;
+mod table;
 
 use crate::text::{Folder, escape};
 use crate::{Progress, Report, TestResult};
@@ -40,6 +41,11 @@ impl Terminal {
         crate::check::port(&report, &self.view.folder).print();
         self.view.problems(&report).eprint();
         render::totals(&report).print();
+    }
+
+    /// Prints a row for each test, with a column for each backend.
+    pub fn matrix(&self, report: &Report) {
+        table::page(&report.checked()).print();
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -92,4 +98,9 @@ impl Progress for Terminal {
 /// Prints `error: …` on stderr.
 pub fn print_error(error: &dyn Display) {
     render::error(&Folder::current().relative(&error.to_string())).eprint();
+}
+
+/// Prints `warning: …` on stderr.
+pub fn print_warning(warning: &dyn Display) {
+    render::warning(&Folder::current().relative(&warning.to_string())).eprint();
 }

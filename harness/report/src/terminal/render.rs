@@ -3,7 +3,7 @@
 use crate::failure::{self, Detail};
 use crate::page::{BAD, BOLD, DIM, GOOD, Line, NOTICE, Page, widest};
 use crate::text::{Folder, Limit};
-use crate::{Exit, Report, Status, TestResult, investigation, words};
+use crate::{Exit, Report, Status, TestResult, comparison, investigation, matrix, words};
 use indexmap::IndexMap;
 use warpdiff_suite::Kind;
 
@@ -13,6 +13,9 @@ const FIGURES_COLUMN: usize = 50;
 const NAME_COLUMN: usize = 6;
 /// The most results that a shared warning names, unless verbose.
 const NAMED_RESULTS: usize = 3;
+
+/// The most tensors of `diff` that are told in full, unless verbose.
+const TOLD_TENSORS: usize = 10;
 
 /// The settings that rendering depends on.
 #[derive(Debug)]
@@ -26,7 +29,7 @@ impl View {
     pub(crate) fn result(&self, result: &TestResult) -> Page {
         let mut page = Page::default();
         page.push(result_line(result));
-        if is_red(result) {
+        if result.is_red() {
             return page;
         }
         let margin = Line::indented(NAME_COLUMN);
@@ -37,7 +40,7 @@ impl View {
         page.append(investigation::page(result, NAME_COLUMN));
         if self.verbose {
             for buffer in &result.buffers {
-                let verdict = failure::verdict(buffer);
+                let verdict = comparison::verdict(buffer);
                 page.push(margin.clone().text(format!("{}: {verdict}", buffer.name)));
             }
             for (name, value) in [
@@ -54,15 +57,35 @@ impl View {
         page
     }
 
-    /// Every failure and error in full, then the warnings.
+    /// Every failure and error in full, and the tensors that differ; then the warnings.
     pub(crate) fn findings(&self, report: &Report) -> Page {
         let (message, output) = (self.limit(Limit::LONG), self.limit(Limit::SHORT));
         let mut page = Page::default();
-        for result in report.results.iter().filter(|result| is_red(result)) {
+        let differs = |result: &&TestResult| {
+            let mut found = result.buffers.iter().map(|buffer| &buffer.comparison);
+            result.elements.is_some() && found.any(|found| found.identical < found.elements)
+        };
+        let mut tensors: Vec<_> = report.results.iter().filter(differs).collect();
+        tensors.sort_by_key(|tensor| !tensor.is_red());
+        let untold = if self.verbose { 0 } else { tensors.len().saturating_sub(TOLD_TENSORS) };
+        let others = report.results.iter().filter(|result| result.is_red() && !differs(result));
+        for result in tensors[..tensors.len() - untold].iter().copied().chain(others) {
             page.blank();
             page.append(failure::full(result, Detail { folder: &self.folder, message, output }));
         }
+        if untold > 0 {
+            let note =
+                format!("--verbose shows {} more with other bits", words::grouped(untold as u64));
+            page.blank();
+            page.push(Line::default().styled(DIM, note));
+        }
+        page.append(self.warnings(report));
+        page
+    }
 
+    /// Each warning once, with the results that share it.
+    pub(crate) fn warnings(&self, report: &Report) -> Page {
+        let mut page = Page::default();
         let mut warnings = IndexMap::<&str, Vec<&TestResult>>::new();
         for result in &report.results {
             for warning in &result.warnings {
@@ -79,8 +102,9 @@ impl View {
             page.blank();
         }
         for (warning, sharers) in warnings {
-            let head = Line::default().styled(NOTICE, "warning:").text(" ");
-            page.hang_with(head, &Line::indented(2), &message.cut(&self.folder.relative(warning)));
+            page.append(self::warning(
+                &self.limit(Limit::LONG).cut(&self.folder.relative(warning)),
+            ));
             if !sharers.is_empty() {
                 page.push(Line::indented(2).styled(DIM, format!("in {}", self.names(&sharers))));
             }
@@ -126,6 +150,17 @@ pub(crate) fn error(message: &str) -> Page {
     page
 }
 
+/// `warning: …`.
+pub(crate) fn warning(message: &str) -> Page {
+    let mut page = Page::default();
+    page.hang_with(
+        Line::default().styled(NOTICE, "warning:").text(" "),
+        &Line::indented(2),
+        message,
+    );
+    page
+}
+
 /// A line for each backend, and the verdict.
 pub(crate) fn totals(report: &Report) -> Page {
     let mut page = Page::default();
@@ -135,10 +170,8 @@ pub(crate) fn totals(report: &Report) -> Page {
     }
     let rows = backends.iter().map(|(name, results)| {
         let emulated = words::emulated(results.iter().any(|result| result.emulated));
-        let devices = results.iter().map(|result| words::device(result));
-        let compilers = results.iter().map(|result| result.compiler.clone());
         let counts = counts(results.iter().copied());
-        (name, emulated, counts, words::distinct(devices.chain(compilers)))
+        (name, emulated, counts, matrix::machines(results))
     });
     let rows: Vec<_> = rows.collect();
     let counts_column = widest(rows.iter().map(|row| format!("{}{}", row.0, row.1))) + 3;
@@ -150,25 +183,36 @@ pub(crate) fn totals(report: &Report) -> Page {
         let line = Line::default().styled(BOLD, name).styled(DIM, emulated).pad_to(counts_column);
         page.push(line.text(counts).pad_to(device_column).styled(DIM, device));
     }
+    for (what, name) in matrix::divergence(report) {
+        page.push(Line::default().text(format!("{what}: ")).styled(BOLD, name));
+    }
     page.push(verdict(report));
     page
 }
 
-fn verdict(report: &Report) -> Line {
-    let (style, outcome) = match report.exit() {
-        Exit::Passed => (GOOD, "passed".to_owned()),
-        exit => (BAD, format!("failed (exit {})", exit as u8)),
-    };
+/// `passed`, `failed (exit 1)`.
+pub(crate) fn outcome(report: &Report) -> String {
+    match report.exit() {
+        Exit::Passed => "passed".to_owned(),
+        exit => format!("failed (exit {})", exit as u8),
+    }
+}
+
+/// `18 passed, 1 failed (9 emulated) in 1.20 s`.
+pub(crate) fn tally(report: &Report) -> String {
     let emulated = match report.results.iter().filter(|result| result.emulated).count() {
         0 => String::new(),
         all if all == report.results.len() => " (all emulated)".to_owned(),
         some => format!(" ({} emulated)", words::grouped(some as u64)),
     };
+    format!("{}{emulated} in {}", counts(report.results.iter()), words::duration(report.seconds))
+}
+
+fn verdict(report: &Report) -> Line {
+    let style = if report.exit() == Exit::Passed { GOOD } else { BAD };
     let line = Line::default()
-        .styled(style, format!("{} {outcome}:", report.command).trim_start())
-        .text(format!(" {}{emulated}", counts(report.results.iter())))
-        .text(format!(" in {}", words::duration(report.seconds)))
-        .text(report.seed.map(|seed| format!(", with --seed {seed}")).unwrap_or_default());
+        .styled(style, format!("{} {}:", report.command, outcome(report)).trim_start())
+        .text(format!(" {}", tally(report)));
     // The problems themselves go to stderr, which a saved log may lack.
     match words::distinct(report.problems.iter().map(words::problem)).as_str() {
         "" => line,
@@ -177,7 +221,7 @@ fn verdict(report: &Report) -> Line {
 }
 
 /// `18 passed, 1 failed, 1 skipped`.
-fn counts<'a>(results: impl Iterator<Item = &'a TestResult> + Clone) -> String {
+pub(crate) fn counts<'a>(results: impl Iterator<Item = &'a TestResult> + Clone) -> String {
     let statuses =
         [Status::Pass, Status::Fail, Status::Error, Status::ExpectedFailure, Status::Skip];
     let counts = words::distinct(statuses.map(|status| {
@@ -200,7 +244,13 @@ fn result_line(result: &TestResult) -> Line {
         return line;
     }
     let error = words::max_ulp(result).map(|max| format!("max {max} ULP")).unwrap_or_default();
-    let cases = if result.cases > 0 { words::count(result.cases, "case") } else { "".into() };
+    let found = result.elements.and(result.buffers.first()).map(|buffer| &buffer.comparison);
+    let cases = match found {
+        Some(found) => format!("{:>15}", words::percent(found.identical, found.elements) + " same"),
+        None if result.cases > 0 => words::count(result.cases, "case"),
+        None if result.backend.is_empty() => " ".repeat(15),
+        None => String::new(),
+    };
     line.pad_to(FIGURES_COLUMN)
         .text(format!(" {cases:>9}   {error:<17}"))
         .styled(DIM, format!(" {:>8}", words::duration(result.seconds)))
@@ -212,8 +262,4 @@ fn result_line(result: &TestResult) -> Line {
 fn mentions(message: &str, backend: &str) -> bool {
     let punctuation = |c: char| !c.is_alphanumeric();
     message.split_whitespace().any(|word| word.trim_matches(punctuation) == backend)
-}
-
-fn is_red(result: &TestResult) -> bool {
-    matches!(result.status, Status::Fail | Status::Error)
 }

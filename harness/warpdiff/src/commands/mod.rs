@@ -1,22 +1,23 @@
 //! Hands each command to the engine, and its results to the writers.
 
 pub mod check;
+pub mod diff;
 pub mod drift;
 pub mod fuzz;
 mod manual;
+pub mod merge;
+mod output;
 pub mod replay;
 pub mod sweep;
 
 use crate::args::{Command, Reports, Testing};
+use output::{with_reports, written};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use warpdiff_backends::Launcher;
 use warpdiff_engine::{self as engine, Context, Options};
-use warpdiff_report::{
-    self as report, Exit, Format, Problem, ProblemKind, Report, Terminal, WriteError,
-};
+use warpdiff_report::{self as report, Exit, Problem, ProblemKind, Report, Terminal};
 
 pub fn execute(command: Command) -> Exit {
     let ended = match command {
@@ -40,8 +41,11 @@ pub fn execute(command: Command) -> Exit {
         Command::Sweep(args) => Ok(args.execute()),
         Command::Calibrate(testing) => Ok(drift::calibrate(&testing)),
         Command::Bench(args) => Ok(args.execute()),
+        Command::Diff(args) => Ok(args.execute()),
+        Command::Report(args) => Ok(args.execute()),
         Command::List { tests, json } => {
             context(tests.options()).and_then(|context| engine::list(&context)).map(|listing| {
+                json.iter().for_each(|path| report::make_way_for(path));
                 listing.print();
                 let exit = if listing.tests.iter().any(|test| test.error.is_some()) {
                     Exit::Error
@@ -53,6 +57,7 @@ pub fn execute(command: Command) -> Exit {
         }
         Command::Doctor { backends, json } => context(Options::default()).map(|context| {
             let (diagnosis, exit) = engine::doctor(&context, &backends);
+            json.iter().for_each(|path| report::make_way_for(path));
             diagnosis.print();
             exit.max(written(json.iter().map(|path| diagnosis.write_json(path))))
         }),
@@ -108,36 +113,9 @@ fn reported(
     reports: &Reports,
     work: impl FnOnce(&Context, &Terminal) -> Report,
 ) -> Exit {
-    let failed =
-        |problem| Report { command: command.into(), problems: vec![problem], ..Report::default() };
     let context = context(options);
-    // Written first, so that no green report from an earlier run outlives a SIGKILL, and so that
-    // a path that can't be written costs no GPU time. A stream would get both reports.
-    let unfinished = failed(problem(ProblemKind::Interrupted, "warpdiff did not finish"));
-    if write(reports, &unfinished, |path| {
-        !path.starts_with("/dev") && (path.is_file() || path.is_dir() || !path.exists())
-    }) != Exit::Passed
-    {
-        return Exit::Error;
-    }
-    let terminal = Terminal::new(reports.verbose);
-    let report = context.map_or_else(failed, |context| work(&context, &terminal));
-    let exit = write(reports, &report, |_| true);
-    terminal.summary(&report);
-    exit.max(report.exit())
-}
-
-fn write(reports: &Reports, report: &Report, wanted: impl Fn(&Path) -> bool) -> Exit {
-    let files = [(Format::Json, &reports.json), (Format::Junit, &reports.junit)];
-    written(files.into_iter().filter_map(|(format, path)| {
-        Some(report::write(format, report, path.as_deref().filter(|path| wanted(path))?))
-    }))
-}
-
-/// Tries every write, and reports those that fail.
-fn written(writes: impl Iterator<Item = Result<(), WriteError>>) -> Exit {
-    writes.filter_map(Result::err).fold(Exit::Passed, |_, error| {
-        report::print_error(&error);
-        Exit::Error
+    with_reports(command, reports, |terminal| match context {
+        Ok(context) => work(&context, terminal),
+        Err(problem) => output::failed(command, problem),
     })
 }

@@ -108,6 +108,7 @@ impl Project {
             .arg("--json")
             .arg(self.path("report.json"))
             .current_dir(self.folder.path())
+            .env_remove("GITHUB_ACTIONS")
             .env("NO_COLOR", "1");
         if std::env::var_os("WARPDIFF_CACHE").is_none() {
             command.env("WARPDIFF_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));

@@ -1,0 +1,153 @@
+//! One page that needs no network and runs no script.
+//!
+//! This file chooses the words, `charts` the shapes, and the templates the markup. They escape
+//! every value that they are given.
+
+mod charts;
+
+use crate::matrix::{self, Matrix};
+use crate::terminal::render::{self, View};
+use crate::text::{Folder, Limit, escape, log_lines};
+use crate::{BufferResult, Exit, Report, Status, TestResult, comparison, words};
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+use std::io;
+
+const TEMPLATES: [(&str, &str); 4] = [
+    ("page.html", include_str!("page.html")),
+    ("result.html", include_str!("result.html")),
+    ("buffer.html", include_str!("buffer.html")),
+    ("style.css", include_str!("style.css")),
+];
+/// The most results that get charts, the red ones first, so that a browser can open any page.
+const CHARTED: usize = 500;
+
+pub(crate) fn render(report: &Report, folder: &Folder) -> io::Result<String> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    for (name, source) in TEMPLATES {
+        templates.add_template(name, source).map_err(io::Error::other)?;
+    }
+    let page = Serde(page(&report.checked(), folder));
+    let html = templates.get_template(TEMPLATES[0].0).and_then(|template| template.render(page));
+    html.map_err(io::Error::other)
+}
+
+fn page(report: &Report, folder: &Folder) -> Value {
+    let matrix = Matrix::new(report);
+    let columns =
+        matrix.titles().into_iter().zip(matrix.columns.values()).map(|(title, results)| {
+            let (counts, machines) =
+                (render::counts(results.iter().copied()), matrix::machines(results));
+            json!({ "title": escape(&title), "counts": counts, "machines": escape(&machines) })
+        });
+    let rows = matrix.rows.iter().map(|(test, cells)| {
+        let cell = |(number, result): matrix::Numbered| {
+            let figures = escape(&matrix::figures(result));
+            json!({ "number": number, "status": status(result.status), "figures": figures })
+        };
+        json!({ "test": escape(test), "cells": Value::from_iter(cells.iter().map(|it| it.map(cell))) })
+    });
+    let mut results: Vec<_> = report.results.iter().enumerate().collect();
+    results.sort_by_key(|(_, result)| !result.is_red());
+    let results = results.iter().enumerate();
+    let results = results.map(|(at, &(number, it))| result(number, it, folder, at < CHARTED));
+    let view = View { verbose: false, folder: folder.clone() };
+    let divergence = matrix::divergence(report).into_iter();
+    json!({
+        "title": escape(&format!("warpdiff {} {}", report.command, render::outcome(report))),
+        "passed": report.exit() == Exit::Passed,
+        "tally": render::tally(report),
+        "divergence": Value::from_iter(divergence.map(|(what, name)| json!([what, escape(name)]))),
+        "problems": view.problems(report).plain().trim(),
+        "warnings": view.warnings(report).plain().trim(),
+        "columns": Value::from_iter(columns),
+        "rows": Value::from_iter(rows),
+        "results": Value::from_iter(results),
+        "version": env!("CARGO_PKG_VERSION"),
+    })
+}
+
+fn status(status: Status) -> String {
+    words::status(status).plain()
+}
+
+fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) -> Value {
+    let log = |text: &str| {
+        let lines = log_lines(&Limit::LONG.cut(&folder.relative(text)));
+        lines.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n")
+    };
+    let text = |text: &Option<String>| text.clone().unwrap_or_default();
+    let place = result.place.as_ref().map(|at| format!("{}:{}", folder.path(&at.file), at.line));
+    let cases = match (result.failed_cases, result.cases) {
+        (_, 0) => String::new(),
+        (0, all) => words::grouped(all),
+        (failed, all) => format!("{} of {} failed", words::grouped(failed), words::grouped(all)),
+    };
+    let facts = [
+        ("causes", result.causes.join(", ")),
+        ("device time", text(&result.timing.as_ref().map(|timing| timing.describe()))),
+        ("relative time", text(&matrix::relative_time(result))),
+        ("worst input", text(&result.at)),
+        ("shrunk from", text(&result.shrunk_from.as_ref().map(words::params))),
+        ("inputs", result.inputs.join("\n")),
+        ("at", text(&place)),
+        ("cases", cases),
+        ("against", text(&result.reference)),
+        ("ran on", matrix::machines(&[result])),
+        ("kernels", crate::check::kernels(result, 0).plain()),
+        ("renames", result.renames.join(", ")),
+        ("output", text(&result.output)),
+        ("rerun", text(&result.rerun)),
+        ("why", text(&result.why)),
+    ];
+    let facts = facts.iter().filter(|(_, value)| !value.is_empty());
+    let experiments = result.experiments.iter().map(|it| {
+        let agrees = it.failed.is_none() && it.differing == 0;
+        let share = charts::percent(it.differing, it.elements);
+        json!({ "change": log(&it.change), "effect": log(&it.effect()), "agrees": agrees, "share": share })
+    });
+    let findings = result.findings.iter().map(|it| {
+        json!({ "subject": log(&it.subject), "text": log(&it.text), "remedy": log(&text(&it.remedy)) })
+    });
+    let proposals = result.proposals.iter().map(|it| {
+        let subject = format!("{}: tolerance = {}", it.buffer, it.tolerance);
+        let text = format!("now {}\n{}", it.current, it.reason);
+        json!({ "subject": log(&subject), "text": log(&text), "remedy": "" })
+    });
+    json!({
+        "number": number,
+        "status": status(result.status),
+        "open": result.is_red() || !result.experiments.is_empty(),
+        "title": words::title(result).plain(),
+        "params": escape(&words::params(&result.params)),
+        "figures": escape(&matrix::figures(result)),
+        "message": log(&text(&result.message)),
+        "buffers": Value::from_iter(result.buffers.iter().map(|it| buffer(it, charted))),
+        "experiments": Value::from_iter(experiments),
+        "findings": Value::from_iter(findings.chain(proposals)),
+        "facts": Value::from_iter(facts.map(|(name, value)| json!([name, log(value)]))),
+    })
+}
+
+fn buffer(buffer: &BufferResult, charted: bool) -> Value {
+    let found = &buffer.comparison;
+    let differs = found.identical < found.elements;
+    let notes = comparison::patterns(found).chain(comparison::specials(found));
+    let notes = notes.chain(differs.then(|| comparison::identical(found)));
+    let charts = (charted && differs).then(|| {
+        let elements = comparison::worst_elements(found).iter();
+        json!({
+            "histogram": charts::histogram(&found.histogram),
+            "heat_map": found.survey.as_ref().map(|survey| charts::heat_map(&survey.heat_map)),
+            "elements": Value::from_iter(elements.map(|it| charts::element(buffer.dtype, it))),
+        })
+    });
+    json!({
+        "name": escape(&buffer.name),
+        "verdict": escape(&comparison::verdict(buffer)),
+        "notes": Value::from_iter(notes.chain(comparison::bias(found)).map(|note| escape(&note))),
+        "charts": charts,
+    })
+}

@@ -1,0 +1,61 @@
+//! Getting a command's report to the terminal and to the files that were asked for.
+
+use crate::args::{Files, Reports};
+use std::path::Path;
+use warpdiff_report::{self as report, Exit, Problem, ProblemKind, Report, Terminal, WriteError};
+
+/// Carries out a command that gives a report, and writes that however the command ends.
+pub fn with_reports(
+    command: &str,
+    reports: &Reports,
+    work: impl FnOnce(&Terminal) -> Report,
+) -> Exit {
+    make_way(&reports.files);
+    // Written first, so that no green report from an earlier run outlives a SIGKILL, and so that
+    // a path that can't be written costs no GPU time. A stream would get both reports.
+    let message = "warpdiff did not finish".to_owned();
+    let unfinished = Problem { kind: ProblemKind::Interrupted, backend: None, message };
+    let is_file = |path: &Path| {
+        !report::is_stdout(path)
+            && !path.starts_with("/dev")
+            && (path.is_file() || path.is_dir() || !path.exists())
+    };
+    if write(&reports.files, &failed(command, unfinished), is_file) != Exit::Passed {
+        return Exit::Error;
+    }
+    let terminal = Terminal::new(reports.verbose);
+    finish(&work(&terminal), &reports.files, &terminal)
+}
+
+/// The report of a command that gave no result.
+pub fn failed(command: &str, problem: Problem) -> Report {
+    Report { command: command.into(), problems: vec![problem], ..Report::default() }
+}
+
+/// Keeps stdout clean for a report that goes there.
+pub fn make_way(files: &Files) {
+    files.each().for_each(|(_, path)| report::make_way_for(path));
+}
+
+pub fn finish(report: &Report, files: &Files, terminal: &Terminal) -> Exit {
+    let exit = write(files, report, |_| true);
+    terminal.summary(report);
+    // Nobody asked for a job summary, so the lack of one fails nothing.
+    if let Err(error) = report::tell_github(report) {
+        report::print_warning(&error);
+    }
+    exit.max(report.exit())
+}
+
+fn write(files: &Files, report: &Report, wanted: impl Fn(&Path) -> bool) -> Exit {
+    let files = files.each().filter(|(_, path)| wanted(path));
+    written(files.map(|(format, path)| report::write(format, report, path)))
+}
+
+/// Tries every write, and reports those that fail.
+pub fn written(writes: impl Iterator<Item = Result<(), WriteError>>) -> Exit {
+    writes.filter_map(Result::err).fold(Exit::Passed, |_, error| {
+        report::print_error(&error);
+        Exit::Error
+    })
+}
