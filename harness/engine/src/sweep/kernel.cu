@@ -59,6 +59,7 @@ __global__ void warpdiff_sweep_kernel(unsigned long long start, unsigned long lo
   using namespace warpdiff_sweep;
   Worst worst = {0, input(start, 0), input(start, 1)}, nan = {0, 0, 0};
   Bits nans = 0;
+  double bar = 0;
   for (Bits i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
 #if SWEEP_HOST_TRUTH
     const Bits x = given[4 * i], y = given[4 * i + 1];
@@ -70,12 +71,17 @@ __global__ void warpdiff_sweep_kernel(unsigned long long start, unsigned long lo
     const Bits x = input(start + i, 0), y = input(start + i, 1);
     const double high = SWEEP_TRUTH(pun<double>(widened(x)), pun<double>(widened(y))), low = 0;
 #endif
-    const double distance = error(apply(x, y), high, low);
+    const Bits got = apply(x, y);
+    // Most inputs are clearly not the worst, which a few operations show where the truth is in range.
+    const Bits binade = pun<Bits>(high) & kInfinity64, apart = pun<Bits>(pun<double>(widened(got)) - high) & ~kSign64;
+    if (kWidth < 64 && binade <= Bits(1023 + kBias) << 52 && apart < pun<Bits>(pun<double>(binade) * bar)) continue;
+    const double distance = error(got, high, low);
     if (distance < 0) {
       nan.take({1, x, y});
       ++nans;
     } else {
       worst.take({pun<Bits>(distance), x, y});
+      bar = pun<double>(worst.error) * power_of_two(-kFraction);
     }
   }
 

@@ -17,7 +17,7 @@ use warpdiff_report::{Problem, Progress, Report, Timing, shell_line};
 use warpdiff_suite::{Entry, Kind, Number, Recipe, Test};
 
 /// The most inputs in one launch, and its blocks: on an emulator, and on a GPU.
-const LAUNCHES: [(u64, u64); 2] = [(1 << 24, 64), (1 << 32, 8192)];
+const LAUNCHES: [(u64, u64); 2] = [(1 << 24, 64), (1 << 32, 32768)];
 /// The most inputs in one launch where the host gives the truth.
 const GIVEN: u64 = 1 << 20;
 
