@@ -1,8 +1,9 @@
 //! What passes between warpdiff and a relay, after the relay's greeting.
 //!
-//! A frame is a little-endian `u32` length, a checksum, and that many bytes of MessagePack. Other
-//! programs share the stream, such as a login script's background job, and what they print must
-//! never be taken for a kernel's output.
+//! A frame is a little-endian `u32` length, a checksum, that many bytes of MessagePack, and a line
+//! end. The checksum is there because other programs share the stream, such as a login script's
+//! background job, and what they print must never be taken for a kernel's output. The line end is
+//! for `srun`, which holds back an unfinished line.
 
 use crate::client::process::Ending;
 use serde::{Deserialize, Serialize};
@@ -36,8 +37,9 @@ pub enum Frame {
 impl Frame {
     pub fn write(&self, output: &mut impl Write) -> io::Result<()> {
         let body = rmp_serde::to_vec(self).map_err(io::Error::other)?;
-        output
-            .write_all(&[&(body.len() as u32).to_le_bytes()[..], &checksum(&body), &body].concat())
+        output.write_all(
+            &[&(body.len() as u32).to_le_bytes()[..], &checksum(&body), &body, b"\n"].concat(),
+        )
     }
 
     pub fn read(input: &mut impl Read) -> io::Result<Self> {
@@ -47,9 +49,10 @@ impl Frame {
         if length > 2 * CHUNK {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        let mut body = vec![0; length];
+        let mut body = vec![0; length + 1];
         input.read_exact(&mut body)?;
-        let frame = rmp_serde::from_slice(&body).ok().filter(|_| head[4..] == checksum(&body));
+        let intact = body.pop() == Some(b'\n') && head[4..] == checksum(&body);
+        let frame = rmp_serde::from_slice(&body).ok().filter(|_| intact);
         frame.ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 }
