@@ -175,11 +175,11 @@ impl<D: Driver> Loaded<D> {
         let symbols = symbols.collect::<Result<_, _>>()?;
 
         let mut names = image::mutable_variables(&module.image)?;
-        names.extend(module.symbols.iter().map(|symbol| &*symbol.lowered));
+        names.extend(module.symbols.iter().map(|symbol| symbol.lowered.clone()));
         names.sort_unstable();
         names.dedup();
         let variables = names.into_iter().map(|name| {
-            let span = driver.variable(&handle, &c_name(name)).ok()?;
+            let span = driver.variable(&handle, &c_name(&name)).ok()?;
             let mut bytes = vec![0; span.size];
             driver.download(span, &mut bytes).ok()?;
             Some((span, bytes))

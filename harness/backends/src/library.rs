@@ -130,6 +130,25 @@ impl Search {
         Err(refusal.unwrap_or_else(|| self.not_found(names)))
     }
 
+    /// The program that `setting` names, or else the first called `name` in an install that a
+    /// variable names, on `PATH`, or in one of the usual installs.
+    pub fn program(&self, setting: &str, name: &str) -> Result<PathBuf, String> {
+        if let Some(named) = variable(setting) {
+            let found = std::path::absolute(&named).ok().filter(|file| file.is_file());
+            return found
+                .ok_or_else(|| format!("{setting} is {}, which is no file", named.display()));
+        }
+        let named = self.variables.iter().filter_map(|name| Some(variable(name)?.join("bin")));
+        let path = env::var_os("PATH").unwrap_or_default();
+        let usual = self.usual_installs().map(|install| install.join("bin"));
+        let mut files = named.chain(env::split_paths(&path)).chain(usual).map(|it| it.join(name));
+        let found = files.find(|file| file.is_file()).and_then(|it| std::path::absolute(it).ok());
+        found.ok_or_else(|| {
+            let places = [self.variables, &["PATH"], self.installs].concat();
+            format!("it is in none of {}", places.join(", "))
+        })
+    }
+
     fn not_found(&self, names: &[&str]) -> String {
         let mut places: Vec<_> = (self.variables.iter())
             .map(|name| match variable(name) {
@@ -152,21 +171,24 @@ impl Search {
             .collect()
     }
 
-    fn fallback_folders(&self) -> Vec<PathBuf> {
-        let installs = self.installs.iter().map(Path::new).flat_map(|install| {
+    fn usual_installs(&self) -> impl Iterator<Item = PathBuf> {
+        self.installs.iter().map(Path::new).flat_map(|install| {
             let stem = install.file_name().and_then(|name| name.to_str()?.strip_suffix('*'));
             match install.parent().zip(stem) {
                 Some((parent, stem)) => entries(parent, stem),
                 None => vec![install.to_owned()],
             }
-        });
+        })
+    }
+
+    fn fallback_folders(&self) -> Vec<PathBuf> {
         let path = env::var_os("PATH").unwrap_or_default();
         let pythons = env::split_paths(&path)
             .filter(|folder| folder.join("python3").is_file())
             .filter_map(|folder| Some(folder.parent()?.to_owned()))
             .chain(variable("HOME").map(|home| home.join(".local")))
             .chain(["/usr/local".into()]);
-        let installs = installs.flat_map(|install| library_folders(&install));
+        let installs = self.usual_installs().flat_map(|install| library_folders(&install));
         installs.chain(pythons.flat_map(|prefix| self.wheel_folders(&prefix))).collect()
     }
 
@@ -178,7 +200,16 @@ impl Search {
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+/// A device's name, and the library that stands in for its vendor's, if one does.
+pub(crate) fn through(device: String, substitute: Option<PathBuf>) -> String {
+    match substitute {
+        Some(library) => format!("{device} through {}", library.display()),
+        None => device,
+    }
+}
+
+/// The path in an environment variable that is set and not empty.
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

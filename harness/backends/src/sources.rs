@@ -53,6 +53,9 @@ impl Sources {
         include: &[PathBuf],
         defines: &IndexMap<String, String>,
     ) -> Result<Self, Fault> {
+        if warpdiff_suite::is_prebuilt(source) {
+            return crate::prebuilt::snapshot(normalize(source));
+        }
         let include: Vec<_> = include.iter().map(|folder| normalize(folder)).collect();
         let defined: Vec<_> = defines
             .values()

@@ -76,7 +76,10 @@ impl Bundle {
         let values = test.layers.iter().flat_map(|layer| layer.defines.values().cloned());
         let defines = values.enumerate().map(|(n, value)| (n.to_string(), value)).collect();
         let mut files = BTreeSet::new();
-        let sources = test.layers.iter().flat_map(|layer| &layer.source);
+        let sources = test.layers.iter().flat_map(|layer| layer.source.iter().chain(&layer.forced));
+        // Another side's module need not have been built here.
+        let sources = sources.filter(|source| source.is_file());
+        files.extend(test.layers.iter().flat_map(|layer| layer.read.clone()));
         for source in sources.chain(test.host.as_ref().map(|host| &host.source)) {
             files.insert(source.clone());
             files.extend(headers(source, &folders, &defines));

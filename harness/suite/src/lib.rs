@@ -36,5 +36,5 @@ pub use launch::{Arg, Launch};
 pub use params::{Number, Params, describe_params};
 pub use project::{Project, RemoteHost};
 pub use recipe::{Change, Edit, Origin, Plant, Planted, Recipe, Special};
-pub use target::{Build, Side, Target};
+pub use target::{Build, Side, Target, is_prebuilt};
 pub use test::Test;

@@ -4,7 +4,7 @@ use crate::buffer::ToleranceSpec;
 use crate::launch::LaunchSpec;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use warpdiff_numerics::Dtype;
 
 /// Which vendor's macros are defined, and which of `[cuda]` and `[hip]` applies.
@@ -91,6 +91,19 @@ pub struct Build {
     pub symbols: Vec<String>,
 }
 
+impl Build {
+    /// Whether its `source` is a compiled module.
+    pub fn is_prebuilt(&self) -> bool {
+        is_prebuilt(&self.source)
+    }
+}
+
+/// Whether a file is named as a compiled module, or as something that holds one.
+pub fn is_prebuilt(file: &Path) -> bool {
+    let modules = ["ptx", "cubin", "fatbin", "hsaco", "co", "hipfb", "o", "so"];
+    file.extension().is_some_and(|found| modules.iter().any(|it| found.eq_ignore_ascii_case(it)))
+}
+
 /// The targets that a table applies to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Selector {
@@ -100,6 +113,13 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
+    /// Whether it applies wherever `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        (self.variant.is_none() || self.variant == other.variant)
+            && (self.side.is_none() || self.side == other.side)
+            && (self.arch.is_none() || self.arch == other.arch)
+    }
+
     pub fn matches(&self, target: &Target) -> bool {
         (self.variant.is_none() || self.variant == target.variant)
             && self.side.is_none_or(|side| side == target.side)
@@ -120,6 +140,27 @@ pub(crate) struct Layer {
     pub launches: Option<Vec<LaunchSpec>>,
     pub tolerances: IndexMap<String, ToleranceSpec>,
     pub flavours: IndexMap<String, Dtype>,
+    pub compile_commands: Option<PathBuf>,
+    /// The files that its flags came from.
+    pub read: Vec<PathBuf>,
+    /// The headers that its flags force in.
+    pub forced: Vec<PathBuf>,
+    /// Why nothing that it applies to can be built.
+    pub broken: Option<String>,
+}
+
+impl Layer {
+    /// Its compiler, unless that is the other side's.
+    pub fn compiler_for(&self, side: Option<Side>) -> Option<&String> {
+        let owner = |name: &str| if name.starts_with("hip") { Side::Hip } else { Side::Cuda };
+        self.compiler.as_ref().filter(|name| Some(owner(name)) == side)
+    }
+
+    /// Has the compiler read this header first.
+    pub fn force(&mut self, header: PathBuf) {
+        self.flags.extend(["-include".to_owned(), header.to_string_lossy().into_owned()]);
+        self.forced.push(header);
+    }
 }
 
 /// The folders and macros of some layers. A later layer wins, so its folders are searched first.

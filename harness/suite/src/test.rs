@@ -54,6 +54,12 @@ impl Test {
             )));
         }
         let layers = self.layers_on(target);
+        if let Some(why) = layers.clone().find_map(|layer| layer.broken.as_ref()) {
+            let help = "`compile_commands` needs the project's build to be configured on this \
+                        machine, with this source in it";
+            return Err(SpecError::new(why.clone()).with_help(help));
+        }
+        let compiler = layers.clone().rev().find_map(|layer| layer.compiler_for(Some(target.side)));
         let source = layers.clone().rev().find_map(|layer| layer.source.clone());
         let (include, defines) = preprocessor(layers.clone());
         let kernels: IndexSet<_> = self.launches_on(target)?.iter().map(|l| &l.kernel).collect();
@@ -62,7 +68,7 @@ impl Test {
             include,
             defines,
             flags: layers.clone().flat_map(|layer| layer.flags.clone()).collect(),
-            compiler: layers.clone().rev().find_map(|layer| layer.compiler.clone()),
+            compiler: compiler.cloned(),
             compat: layers.rev().find_map(|layer| layer.compat).unwrap_or(true),
             kernels: kernels.into_iter().cloned().collect(),
             symbols: self.buffers.values().filter_map(|buffer| buffer.symbol.clone()).collect(),

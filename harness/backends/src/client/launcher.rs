@@ -108,6 +108,7 @@ impl Launcher {
     pub(super) fn start(&self) -> io::Result<(Process, ChildStdin, ChildStdout)> {
         let mut command = Command::new(&self.program);
         command.arg("worker").env("WARPDIFF_CACHE", &self.cache).env("TMPDIR", self.scratch.path());
+        crate::cuda::redirect(&mut command, self.scratch.path());
         Process::spawn(&mut command, Role::Worker)
     }
 }

@@ -213,6 +213,10 @@ impl Backend {
         let mut build = test.build(&self.target)?;
         let mut sources = Sources::gather(&build.source, &build.include, &build.defines)?;
         let source_digest = sources.digest();
+        let settled = |alignment: &Alignment| alignment.settled(self.target.side, &build.flags);
+        if build.is_prebuilt() && settled(alignment) != settled(&Alignment::default()) {
+            return Err(crate::prebuilt::needs_source(&build, "this experiment needs its").into());
+        }
         alignment.apply(self.target.side, &mut build, &mut sources);
         let module = self.compiler.compile(&build, sources)?;
         let host = test

@@ -1,8 +1,9 @@
 //! What a cubin says of its kernels.
 
 use crate::rtc::{Output, Resources, image};
-use crate::{Fault, Usage};
-use object::{Object, ObjectSection, ObjectSymbol};
+use crate::{Class, Fault, Kernel, Parameter, Usage};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use std::collections::BTreeMap;
 
 /// The option that has the log tell of spills, which a cubin does not tell from other stack.
 pub(super) const REPORT_SPILLS: &str = "--ptxas-options=-v";
@@ -11,6 +12,11 @@ pub(super) const REPORT_SPILLS: &str = "--ptxas-options=-v";
 const SIZED: u8 = 4;
 /// `EIATTR_MAX_THREADS`: the three dimensions of `__launch_bounds__`.
 const MAX_THREADS: u8 = 0x05;
+/// `EIATTR_REQNTID`: the same for a kernel that takes one size of block alone.
+const EXACT_THREADS: u8 = 0x10;
+/// `EIATTR_KPARAM_INFO` and its `_V2`: a parameter's position and size.
+const PARAMETER: u8 = 0x17;
+const LARGE_PARAMETER: u8 = 0x45;
 /// `EIATTR_MIN_STACK_SIZE`: a function's symbol, and its bytes of stack.
 const STACK: u8 = 0x12;
 /// `EIATTR_REGCOUNT`: a function's symbol, and its registers.
@@ -19,20 +25,58 @@ const REGISTERS: u8 = 0x2f;
 /// From sm_90 on, a kernel's shared section starts with this much that belongs to the system.
 const RESERVED_SHARED: u64 = 1024;
 
-/// The resources of a kernel compiled for `sm`, or `None` if the cubin has no such kernel.
-pub(super) fn resources(
-    output: &Output,
-    kernel: &str,
-    sm: u32,
-) -> Result<Option<Resources>, Fault> {
+/// The number of a cubin's architecture.
+pub(crate) fn sm(cubin: &[u8]) -> Result<u32, Fault> {
+    let header = image::parse(cubin)?.elf_header();
+    let [low, next, ..] = header.e_flags.get(LittleEndian).0.to_le_bytes();
+    // Version 8 of the format moved it up a byte.
+    Ok(if header.e_ident.abi_version >= 8 { next } else { low }.into())
+}
+
+/// Every kernel of a cubin, under its lowered name. It records its parameters' sizes alone.
+pub(crate) fn kernels(cubin: &[u8]) -> Result<Vec<Kernel>, Fault> {
+    let (elf, mut kernels) = (image::parse(cubin)?, Vec::new());
+    let output = Output { image: cubin.to_vec(), ..Output::default() };
+    for section in elf.sections() {
+        let Some(name) = section.name().ok().and_then(|it| it.strip_prefix(".nv.info.")) else {
+            continue;
+        };
+        let Some(Resources { static_shared, max_threads, usage }) = resources(&output, name)?
+        else {
+            continue;
+        };
+        let info = section.data().map_err(image::unreadable)?;
+        let described =
+            attributes(info, &[PARAMETER, LARGE_PARAMETER]).filter_map(|(kind, words)| {
+                let &[_, place, size] = words.first_chunk()?;
+                Some((place & 0xffff, if kind == PARAMETER { size >> 18 } else { size & 0xffff }))
+            });
+        let sizes = BTreeMap::from_iter(described).into_values();
+        kernels.push(Kernel {
+            name: name.to_owned(),
+            lowered: name.to_owned(),
+            parameters: sizes
+                .map(|size| Parameter { size: size as usize, class: Class::Other })
+                .collect(),
+            static_shared,
+            max_threads,
+            usage,
+        });
+    }
+    Ok(kernels)
+}
+
+/// The resources of a kernel, or `None` if the cubin has no such kernel.
+pub(super) fn resources(output: &Output, kernel: &str) -> Result<Option<Resources>, Fault> {
     let elf = image::parse(&output.image)?;
     let section = |kind| elf.section_by_name(&format!(".nv.{kind}.{kernel}"));
     // Only a kernel has a bank of constants for its parameters.
     let Some((info, _)) = section("info").zip(section("constant0")) else { return Ok(None) };
-    let bounds = attributes(info.data().map_err(image::unreadable)?, &[MAX_THREADS]).next();
+    let bounds =
+        attributes(info.data().map_err(image::unreadable)?, &[MAX_THREADS, EXACT_THREADS]).next();
     let max_threads =
         bounds.map(|(_, axes)| axes.into_iter().map(u64::from).fold(1, u64::saturating_mul));
-    let reserved = if sm >= 90 { RESERVED_SHARED } else { 0 };
+    let reserved = if sm(&output.image)? >= 90 { RESERVED_SHARED } else { 0 };
     let static_shared =
         section("shared").map_or(0, |shared| shared.size().saturating_sub(reserved));
 

@@ -1,11 +1,13 @@
 //! Owning types over cudarc's thin driver calls.
 
 use crate::gpu::{Driver, DriverError, Span};
-use crate::library::Search;
+use crate::library::{Library, Search, variable};
 use crate::{DeviceInfo, Limits, PackedLaunch};
 use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUfunction_attribute};
 use cudarc::driver::{CudaContext, CudaEvent, result, sys};
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use warpdiff_suite::Side;
 
@@ -17,10 +19,45 @@ const SEARCH: Search = Search {
     wheels: &[],
 };
 
+/// The variable that gives the path of a library to use in place of NVIDIA's.
+pub(super) const DRIVER: &str = "WARPDIFF_CUDA_DRIVER";
+
 static MAJOR_VERSION: OnceLock<u32> = OnceLock::new();
+
+/// The library that the user has named as the driver.
+pub(super) fn substitute() -> Option<PathBuf> {
+    std::path::absolute(variable(DRIVER)?).ok()
+}
+
+/// cudarc asks the loader for `libcuda.so` before any other name. This has a worker's loader find
+/// the substitute under that name, through a link in `scratch`.
+pub(crate) fn redirect(worker: &mut Command, scratch: &Path) {
+    let Some(library) = substitute() else { return };
+    let folder = scratch.join("driver");
+    // An earlier worker's link will do, and `load` notices if there is none.
+    _ = std::fs::create_dir(&folder);
+    _ = std::os::unix::fs::symlink(library, folder.join("libcuda.so"));
+    let mut path = folder.into_os_string();
+    path.extend(variable("LD_LIBRARY_PATH").iter().flat_map(|it| [":".as_ref(), it.as_os_str()]));
+    worker.env("LD_LIBRARY_PATH", path);
+}
+
+/// Loads the substitute, and makes sure that cudarc will call no other library.
+fn load_substitute(file: &Path) -> Result<(), String> {
+    let entry = |file: &Path| {
+        // SAFETY: the address is only compared.
+        Library::open(file).and_then(|it| unsafe { it.function::<*const c_void>("cuInit") })
+    };
+    let own = entry(file).map_err(|why| format!("{}: {why}", file.display()))?;
+    let same = entry(Path::new("libcuda.so")) == Ok(own);
+    same.then_some(()).ok_or_else(|| "the loader prefers another libcuda.so".to_owned())
+}
 
 /// Loads the driver. Nothing else here may be called before, since cudarc panics without it.
 pub(super) fn load() -> Result<(), String> {
+    if let Some(file) = substitute() {
+        return load_substitute(&file);
+    }
     // cudarc loads by name alone, which finds a library that is loaded already.
     SEARCH.load(&["libcuda.so.1"], |_| Ok(()))?;
     // SAFETY: it only tries to load the library.
@@ -81,7 +118,7 @@ impl Cuda {
         _ = MAJOR_VERSION.set(version as u32 / 1000);
         let (major, minor) = context.compute_capability()?;
         let info = DeviceInfo {
-            name: context.name()?,
+            name: crate::library::through(context.name()?, substitute()),
             side: Side::Cuda,
             arch: format!("sm_{major}{minor}"),
             driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
@@ -136,7 +173,7 @@ impl Driver for Cuda {
     type Function = sys::CUfunction;
     type Event = CudaEvent;
 
-    const LOAD_ADVICE: &str = "NVRTC's major version must not be above the CUDA version that \
+    const LOAD_ADVICE: &str = "the compiler's version must not be above the CUDA version that \
         nvidia-smi shows; point CUDA_PATH at an older toolkit, or update the driver";
 
     fn allocate(&self, size: usize) -> Result<Memory, DriverError> {
@@ -161,7 +198,7 @@ impl Driver for Cuda {
 
     fn load(&self, image: &[u8]) -> Result<Module, DriverError> {
         self.bind()?;
-        // SAFETY: the image is a whole cubin from NVRTC, which the driver copies.
+        // SAFETY: the image is a whole cubin, or PTX that ends in a NUL, which the driver copies.
         let handle = unsafe { result::module::load_data(image.as_ptr().cast()) }?;
         Ok(Module { handle, context: self.context.clone() })
     }

@@ -1,14 +1,19 @@
-//! The `cuda` backend: NVRTC, and NVIDIA's driver through cudarc.
+//! The `cuda` backend: NVRTC or nvcc, and NVIDIA's driver through cudarc.
 
-mod cubin;
+pub(crate) mod cubin;
 mod driver;
+mod flags;
+mod nvcc;
 mod nvrtc;
 
+use crate::choice::Choice;
 use crate::gpu::{Gpu, hidden_by, status};
 use crate::library::entries;
+use crate::offline::Offline;
 use crate::{Device, Toolchain, Unavailable};
-use driver::Cuda;
-pub(crate) use nvrtc::number;
+pub(crate) use driver::redirect;
+use driver::{Cuda, DRIVER};
+pub(crate) use flags::number;
 use std::path::Path;
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
@@ -19,15 +24,19 @@ pub fn device(ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
     if let Some(setting) = hidden_by(&[VISIBLE]) {
         return Err(absent(format!("no NVIDIA GPU: {setting} hides them all")));
     }
-    let unusable = |why: String| match has_device_node() {
-        true => Unavailable {
+    let unusable = |why: String| match (driver::substitute(), has_device_node()) {
+        (Some(_), _) => Unavailable {
+            message: format!("the driver that {DRIVER} names can't be used: {why}"),
+            hardware_present: true,
+        },
+        (None, true) => Unavailable {
             message: format!(
                 "this machine's NVIDIA GPU can't be used: {why}\nhelp: check that nvidia-smi \
                  works here, or set {VISIBLE}= to do without the GPU"
             ),
             hardware_present: true,
         },
-        false => absent(format!(
+        (None, false) => absent(format!(
             "no NVIDIA GPU: there is no /dev/nvidia0 or the like, and {why}\nhelp: a container \
              needs `--gpus all` and NVIDIA's container toolkit"
         )),
@@ -55,10 +64,14 @@ pub fn count() -> u32 {
     driver::load().ok().and_then(|()| driver::count().ok()).unwrap_or(0)
 }
 
-/// Loads the run-time compiler, to compile for `arch`.
+/// Loads the compilers, to compile for `arch`.
 pub fn toolchain(arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
     match nvrtc::Nvrtc::open(arch) {
-        Ok(nvrtc) => Ok(Box::new(nvrtc)),
+        Ok(run_time) => Ok(Box::new(Choice {
+            arch: arch.to_owned(),
+            run_time,
+            offline: Offline::new(&nvcc::NVCC),
+        })),
         Err(message) => {
             Err(Unavailable { message, hardware_present: driver::major_version().is_some() })
         }

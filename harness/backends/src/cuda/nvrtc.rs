@@ -1,13 +1,14 @@
 //! NVRTC as a toolchain.
 
+use super::flags::{for_architecture, number};
 use super::{cubin, driver};
 use crate::library::{Library, Search, function_table, stamp};
-use crate::rtc::{self, Api, Compilation, Headers, headers};
+use crate::rtc::{self, Api, Compilation, Frontend, Headers, headers};
 use crate::{Fault, Module, Toolchain, Unit};
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 
-const SEARCH: Search = Search {
+pub(super) const SEARCH: Search = Search {
     variables: &["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT"],
     installs: &["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"],
     wheels: &["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"],
@@ -21,6 +22,18 @@ const HEADERS: Headers = headers!("cuda": "warpdiff/nvrtc.h";
 
 /// The header by which a toolkit's folder of headers is known.
 const LANDMARK: &str = "cuda_fp16.h";
+
+/// nvcc's flags for what NVRTC does unasked, or what concerns only the host.
+const IMPLIED: [&str; 8] = [
+    "-O2",
+    "-O3",
+    "--expt-relaxed-constexpr",
+    "--expt-extended-lambda",
+    "--extended-lambda",
+    "-default-device",
+    "--device-as-default-execution-space",
+    "-forward-unknown-to-host-compiler",
+];
 
 function_table! {
     /// What NVRTC says of itself.
@@ -54,7 +67,6 @@ pub(super) struct Nvrtc {
     api: Api,
     version: String,
     arch: String,
-    sm: u32,
     /// The toolkit's headers. Empty where only the library is installed.
     include: Vec<PathBuf>,
 }
@@ -78,7 +90,7 @@ impl Nvrtc {
                 )
             })?;
         let (version, known) = (queries.version(), queries.architectures());
-        let sm = number(arch).filter(|&sm| known.contains(&(sm as c_int))).ok_or_else(|| {
+        number(arch).filter(|&sm| known.contains(&(sm as c_int))).ok_or_else(|| {
             let known: Vec<_> = known.iter().map(|sm| format!("sm_{sm}")).collect();
             format!(
                 "NVRTC {version} ({}) does not know {arch}; it compiles for {}\nhelp: set \
@@ -87,7 +99,7 @@ impl Nvrtc {
                 known.join(", ")
             )
         })?;
-        Ok(Self { include: toolkit_headers(&api.file()), api, version, arch: arch.to_owned(), sm })
+        Ok(Self { include: toolkit_headers(&api.file()), api, version, arch: arch.to_owned() })
     }
 
     /// NVRTC loads this by name when it first compiles, and not every build looks beside itself.
@@ -111,18 +123,16 @@ impl Toolchain for Nvrtc {
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
         self.preload_builtins();
-        let (mut options, warnings) = options(&self.arch, &unit.build.flags);
-        options.push(cubin::REPORT_SPILLS.to_owned());
+        let (options, warnings) = options(&self.arch, &unit.build.flags);
         let compilation = Compilation {
-            api: &self.api,
+            frontend: Frontend::Library(&self.api),
             title: format!("{} for {}", self.name(), self.arch),
-            compiler: "nvrtc",
             headers: &[HEADERS],
             preludes: &["warpdiff/nvrtc.h"],
             include: &self.include,
             options,
         };
-        match compilation.run(unit, |output, kernel| cubin::resources(output, kernel, self.sm)) {
+        match compilation.run(unit, cubin::resources) {
             Ok(module) => Ok(Module { warnings, ..module }),
             Err(mut fault) => {
                 if self.include.is_empty() && fault.message.contains("open source file") {
@@ -144,42 +154,12 @@ impl Toolchain for Nvrtc {
     }
 }
 
-/// The 90 of `sm_90` or `sm_90a`.
-pub(crate) fn number(arch: &str) -> Option<u32> {
-    let digits = arch.strip_prefix("sm_")?;
-    digits.strip_suffix(['a', 'f']).unwrap_or(digits).parse().ok()
-}
-
 /// NVRTC's options for a spec's flags, and a warning for each flag that is left out.
 fn options(arch: &str, flags: &[String]) -> (Vec<String>, Vec<String>) {
-    let mut target = arch.to_owned();
+    let (mut options, warnings) = for_architecture(arch, flags);
+    options.retain(|flag| !IMPLIED.contains(&flag.as_str()));
     // Without `-default-device`, a helper that lacks `__device__` is an error even if it is unused.
-    let (mut options, mut warnings) = (vec!["-default-device".to_owned()], Vec::new());
-    let mut flags = flags.iter();
-    while let Some(flag) = flags.next() {
-        let (name, value) = flag.split_once('=').map_or((&**flag, None), |(a, b)| (a, Some(b)));
-        match name {
-            "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" => {
-                let value = value.or_else(|| flags.next().map(|it| &**it)).unwrap_or_default();
-                let asked = value.rsplit('=').next().unwrap_or(value).replace("compute_", "sm_");
-                if number(&asked) == number(arch) {
-                    target = asked;
-                } else if asked != "native" {
-                    warnings.push(format!("{name}={value} is ignored: this build is for {arch}"));
-                }
-            }
-            // nvcc's flags for what NVRTC does unasked.
-            "-O2"
-            | "-O3"
-            | "--expt-relaxed-constexpr"
-            | "--expt-extended-lambda"
-            | "--extended-lambda"
-            | "-default-device"
-            | "--device-as-default-execution-space" => {}
-            _ => options.push(flag.clone()),
-        }
-    }
-    options.push(format!("-arch={target}"));
+    options.extend(["-default-device", cubin::REPORT_SPILLS].map(String::from));
     (options, warnings)
 }
 
@@ -196,33 +176,4 @@ fn toolkit_headers(library: &Path) -> Vec<PathBuf> {
     (main.iter().flat_map(|main| all.map(|folder| main.join(folder))))
         .filter_map(|folder| std::fs::canonicalize(folder).ok())
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn for_sm_90(flags: &[&str]) -> (Vec<String>, Vec<String>) {
-        options("sm_90", &flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>())
-    }
-
-    #[test]
-    fn a_flag_can_ask_for_the_architectures_own_features() {
-        for flags in [
-            &["-arch=sm_90a"][..],
-            &["--gpu-architecture", "compute_90a"],
-            &["-gencode", "arch=compute_90a,code=sm_90a"],
-        ] {
-            let (options, warnings) = for_sm_90(flags);
-            assert_eq!(options, ["-default-device", "-arch=sm_90a"]);
-            assert!(warnings.is_empty());
-        }
-    }
-
-    #[test]
-    fn a_flag_for_another_architecture_is_ignored_with_a_warning() {
-        let (options, warnings) = for_sm_90(&["-arch=sm_80", "-O3", "--fmad=false"]);
-        assert_eq!(options, ["-default-device", "--fmad=false", "-arch=sm_90"]);
-        assert_eq!(warnings, ["-arch=sm_80 is ignored: this build is for sm_90"]);
-    }
 }

@@ -2,14 +2,14 @@
 
 use super::{SEARCH, bare, metadata};
 use crate::library::{Library, c_text, entries, function_table, numbers, stamp};
-use crate::rtc::{self, Api, Compilation, Headers, Output, Resources, headers};
-use crate::{Fault, Module, Toolchain, Unit, Usage, renames};
+use crate::rtc::{self, Api, Compilation, Frontend, Headers, Output, Resources, headers};
+use crate::{Fault, Kernel, Module, Toolchain, Unit, renames};
 use std::ffi::{c_char, c_int};
 use std::path::{Path, PathBuf};
-use warpdiff_suite::Kind;
+use warpdiff_suite::{Build, Kind};
 
 /// HIP's own headers. The empty ones are built into hiprtc.
-const HEADERS: Headers = headers!("hip":
+pub(super) const HEADERS: Headers = headers!("hip":
     "hip/hip_bf16.h", "hip/hip_fp8.h",
     "warpdiff/bf16.h", "warpdiff/fp8.h", "warpdiff/hip_fp8.h", "warpdiff/minifloat.h",
     "warpdiff/vendor.h";
@@ -19,7 +19,7 @@ const HEADERS: Headers = headers!("hip":
 );
 
 /// CUDA's headers and names, in terms of HIP's.
-const COMPAT: Headers = headers!("hip/cuda":
+pub(super) const COMPAT: Headers = headers!("hip/cuda":
     "cooperative_groups/reduce.h", "cooperative_groups/scan.h", "cuda_bf16.h", "cuda_fp8.h",
     "math_constants.h",
     "warpdiff/compat.h", "warpdiff/groups.h", "warpdiff/half.h", "warpdiff/rounding.h",
@@ -27,9 +27,6 @@ const COMPAT: Headers = headers!("hip/cuda":
     empty: "cooperative_groups.h", "cuda.h", "cuda_fp16.h", "cuda_runtime.h", "cuda_runtime_api.h",
     "device_functions.h", "device_launch_parameters.h", "vector_functions.h", "vector_types.h"
 );
-
-/// What a kernel without `__launch_bounds__` is compiled for.
-const DEFAULT_MAX_THREADS: u64 = 1024;
 
 function_table! {
     /// The list of targets in comgr, the library that compiles for hiprtc.
@@ -115,39 +112,36 @@ impl Toolchain for Hiprtc {
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
         let compat = unit.build.compat;
-        let (mut options, warnings) = options(&self.arch, &unit.build.flags);
-        if compat {
-            // Before ROCm 7, `__activemask`, `__match_any` and a tile's votes are behind this.
-            options.push("-DHIP_ENABLE_WARP_SYNC_BUILTINS".to_owned());
-        }
+        let (options, warnings) = options(&self.arch, unit.build);
         let compilation = Compilation {
-            api: &self.api,
+            frontend: Frontend::Library(&self.api),
             title: format!("{} for {}", self.name(), self.arch),
-            compiler: "hiprtc",
             headers: if compat { &[HEADERS, COMPAT] } else { &[HEADERS] },
             preludes: if compat { &["warpdiff/compat.h"] } else { &[] },
             include: &self.include,
             options,
         };
-        let module = compilation.run(unit, resources)?;
-        let renames = if compat { renames::used(unit.sources) } else { Vec::new() };
-        check_parameters(&module)?;
-        Ok(Module { warnings, renames, ..module })
+        finish(compilation, unit, warnings)
     }
+}
+
+/// Runs either of AMD's compilers, and adds what is the same for both.
+pub(super) fn finish(
+    compilation: Compilation,
+    unit: &Unit,
+    warnings: Vec<String>,
+) -> Result<Module, Fault> {
+    let module = compilation.run(unit, resources)?;
+    let renames = if unit.build.compat { renames::used(unit.sources) } else { Vec::new() };
+    check_parameters(&module)?;
+    Ok(Module { warnings, renames, ..module })
 }
 
 fn resources(output: &Output, kernel: &str) -> Result<Option<Resources>, Fault> {
     let found = metadata::kernels(&output.image)?.into_iter().find(|it| it.name == kernel);
-    Ok(found.map(|kernel| Resources {
-        static_shared: kernel.static_shared,
-        max_threads: Some(kernel.max_threads).filter(|&most| most != DEFAULT_MAX_THREADS),
-        usage: Some(Usage {
-            registers: kernel.vgprs,
-            scalar_registers: Some(kernel.sgprs),
-            spilled_bytes: Some(4 * u64::from(kernel.vgpr_spills)),
-            local_bytes: kernel.scratch,
-            lanes: kernel.wave_size,
-        }),
+    Ok(found.map(|found| {
+        let Kernel { static_shared, max_threads, usage, .. } = found.kernel();
+        Resources { static_shared, max_threads, usage }
     }))
 }
 
@@ -170,14 +164,18 @@ fn check_parameters(module: &Module) -> Result<(), Fault> {
     Ok(())
 }
 
-/// hiprtc's options for a spec's flags, and a warning for each flag that is left out.
-fn options(arch: &str, flags: &[String]) -> (Vec<String>, Vec<String>) {
+/// The options for a build, and a warning for each flag that is left out.
+pub(super) fn options(arch: &str, build: &Build) -> (Vec<String>, Vec<String>) {
     let mut options = vec![format!("--offload-arch={arch}"), "-gline-tables-only".to_owned()];
-    let mut warnings = Vec::new();
-    for flag in flags {
+    if build.compat {
+        // Before ROCm 7, `__activemask`, `__match_any` and a tile's votes are behind this.
+        options.push("-DHIP_ENABLE_WARP_SYNC_BUILTINS".to_owned());
+    }
+    let (mut warnings, mut named) = (Vec::new(), false);
+    for flag in &build.flags {
         let targets = ["--offload-arch=", "--gpu-architecture=", "--amdgpu-target=", "-mcpu="];
         match targets.iter().find_map(|name| flag.strip_prefix(name)) {
-            Some(asked) if asked == arch || asked == "native" => {}
+            Some(asked) if asked.split(',').any(|it| it == arch || it == "native") => named = true,
             Some(asked) if bare(asked) == arch => {
                 warnings.push(format!("{flag} is ignored: this build suits any such features"));
             }
@@ -185,7 +183,8 @@ fn options(arch: &str, flags: &[String]) -> (Vec<String>, Vec<String>) {
             None => options.push(flag.clone()),
         }
     }
-    (options, warnings)
+    // A project's build names every architecture that it ships for.
+    (options, if named { Vec::new() } else { warnings })
 }
 
 /// ROCm's release. `hiprtcVersion` gives 9.0 in all of them, so it is read from names.
@@ -222,8 +221,17 @@ mod tests {
 
     #[test]
     fn a_flag_for_another_architecture_never_reaches_the_compiler() {
-        let flags = ["--offload-arch=gfx999".to_owned(), "-ffast-math".to_owned()];
-        let (options, warnings) = options("gfx942", &flags);
+        let build = Build {
+            flags: vec!["--offload-arch=gfx999".to_owned(), "-ffast-math".to_owned()],
+            source: PathBuf::new(),
+            include: Vec::new(),
+            defines: Default::default(),
+            compiler: None,
+            compat: false,
+            kernels: Vec::new(),
+            symbols: Vec::new(),
+        };
+        let (options, warnings) = options("gfx942", &build);
         assert_eq!(options, ["--offload-arch=gfx942", "-gline-tables-only", "-ffast-math"]);
         assert_eq!(warnings, ["--offload-arch=gfx999 is ignored: this build is for gfx942"]);
     }

@@ -1,7 +1,7 @@
 //! What an AMD code object says of its kernels, in the MessagePack of its `AMDGPU` note.
 
-use crate::Fault;
 use crate::rtc::image;
+use crate::{Class, Fault, Kernel, Parameter, Usage};
 use object::LittleEndian;
 use object::read::elf::SectionHeader;
 use serde::Deserialize;
@@ -9,10 +9,15 @@ use serde::Deserialize;
 /// `NT_AMDGPU_METADATA`.
 const METADATA: u32 = 32;
 
+/// What a kernel without `__launch_bounds__` is compiled for.
+const DEFAULT_MAX_THREADS: u64 = 1024;
+
 #[derive(Deserialize)]
 struct Note {
     #[serde(rename = "amdhsa.kernels", default)]
     kernels: Vec<KernelMetadata>,
+    #[serde(rename = "amdhsa.target")]
+    target: Option<String>,
 }
 
 /// One kernel of a code object.
@@ -69,21 +74,53 @@ impl KernelMetadata {
     pub fn parameters(&self) -> impl Iterator<Item = &Argument> {
         self.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"))
     }
+
+    /// The kernel under its lowered name. Of its parameters' types, only pointers are told apart.
+    pub(crate) fn kernel(&self) -> Kernel {
+        let parameter = |argument: &Argument| Parameter {
+            size: argument.size,
+            class: if argument.kind == "global_buffer" { Class::Pointer } else { Class::Other },
+        };
+        Kernel {
+            name: self.name.clone(),
+            lowered: self.name.clone(),
+            parameters: self.parameters().map(parameter).collect(),
+            static_shared: self.static_shared,
+            max_threads: Some(self.max_threads).filter(|&most| most != DEFAULT_MAX_THREADS),
+            usage: Some(Usage {
+                registers: self.vgprs,
+                scalar_registers: Some(self.sgprs),
+                spilled_bytes: Some(4 * u64::from(self.vgpr_spills)),
+                local_bytes: self.scratch,
+                lanes: self.wave_size,
+            }),
+        }
+    }
 }
 
 /// Every kernel of a code object.
 pub fn kernels(code_object: &[u8]) -> Result<Vec<KernelMetadata>, Fault> {
+    Ok(notes(code_object)?.into_iter().flat_map(|note| note.kernels).collect())
+}
+
+/// What a code object was compiled for: `gfx942`, `gfx90a:xnack-`.
+pub(crate) fn target(code_object: &[u8]) -> Result<String, Fault> {
+    let triple = notes(code_object)?.into_iter().find_map(|note| note.target);
+    let arch = triple.and_then(|triple| Some(triple[triple.find("gfx")?..].to_owned()));
+    arch.ok_or_else(|| image::unreadable("it names no architecture, as version 4 and later do"))
+}
+
+fn notes(code_object: &[u8]) -> Result<Vec<Note>, Fault> {
     let elf = image::parse(code_object)?;
-    let mut kernels = Vec::new();
+    let mut found = Vec::new();
     for section in elf.elf_section_table().iter() {
         let notes = section.notes(LittleEndian, code_object).map_err(image::unreadable)?;
         for note in notes.into_iter().flatten() {
             let note = note.map_err(image::unreadable)?;
             if note.name() == b"AMDGPU" && note.n_type(LittleEndian).0 == METADATA {
-                let note: Note = rmp_serde::from_slice(note.desc()).map_err(image::unreadable)?;
-                kernels.extend(note.kernels);
+                found.push(rmp_serde::from_slice(note.desc()).map_err(image::unreadable)?);
             }
         }
     }
-    Ok(kernels)
+    Ok(found)
 }

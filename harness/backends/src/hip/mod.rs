@@ -1,13 +1,16 @@
-//! The `hip` backend: hiprtc and the HIP runtime of ROCm 6 or 7.
+//! The `hip` backend: hiprtc or hipcc, and the HIP runtime of ROCm 6 or 7.
 
+mod hipcc;
 mod hiprtc;
 pub mod metadata;
 mod result;
 mod runtime;
 mod sys;
 
+use crate::choice::Choice;
 use crate::gpu::{Gpu, hidden_by, status};
-use crate::library::{Search, entries};
+use crate::library::{Library, Search, entries, through, variable};
+use crate::offline::Offline;
 use crate::{Device, Toolchain, Unavailable};
 use result::Runtime;
 use runtime::Hip;
@@ -21,13 +24,17 @@ const SEARCH: Search = Search {
 
 const RUNTIME: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
 
+/// The variable that gives the path of a library to use in place of ROCm's runtime.
+const SUBSTITUTE: &str = "WARPDIFF_HIP_RUNTIME";
+
 /// Opens the GPU with this ordinal.
 pub fn device(ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
     let absent = |message| Unavailable { message, hardware_present: false };
     if let Some(setting) = hidden_by(&["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]) {
         return Err(absent(format!("no AMD GPU: {setting} hides them all")));
     }
-    let present = Path::new("/dev/kfd").exists() && topology_has_gpu();
+    let present =
+        variable(SUBSTITUTE).is_some() || Path::new("/dev/kfd").exists() && topology_has_gpu();
     // Loading the runtime is slow. WSL has one node for every vendor's GPU, so there it must be asked.
     if !present && !Path::new("/dev/dxg").exists() {
         return Err(absent(
@@ -41,17 +48,27 @@ pub fn device(ordinal: u32) -> Result<Box<dyn Device>, Unavailable> {
 
 /// How many GPUs the runtime sees.
 pub fn count() -> u32 {
-    let runtime = SEARCH.load(&RUNTIME, Runtime::resolve);
-    runtime.ok().and_then(|runtime| runtime.count().ok()).unwrap_or(0)
+    load().ok().and_then(|runtime| runtime.count().ok()).unwrap_or(0)
 }
 
-/// Loads the run-time compiler, to compile for `arch`. Feature suffixes (`gfx942:xnack-`) are
+/// Loads the compilers, to compile for `arch`. Feature suffixes (`gfx942:xnack-`) are
 /// dropped: code for the bare name runs under any setting of them.
 pub fn toolchain(arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
     match hiprtc::Hiprtc::open(bare(arch)) {
-        Ok(hiprtc) => Ok(Box::new(hiprtc)),
+        Ok(run_time) => Ok(Box::new(Choice {
+            arch: bare(arch).to_owned(),
+            run_time,
+            offline: Offline::new(&hipcc::HIPCC),
+        })),
         Err(message) => Err(Unavailable { message, hardware_present: runtime::has_opened() }),
     }
+}
+
+fn load() -> Result<Runtime, String> {
+    let Some(file) = variable(SUBSTITUTE) else { return SEARCH.load(&RUNTIME, Runtime::resolve) };
+    (Library::open(&std::path::absolute(&file).unwrap_or_default()))
+        .and_then(|library| Runtime::resolve(&library))
+        .map_err(|why| format!("{SUBSTITUTE} names {}: {why}", file.display()))
 }
 
 fn open(ordinal: u32, present: bool) -> Result<Box<dyn Device>, Unavailable> {
@@ -65,8 +82,7 @@ fn open(ordinal: u32, present: bool) -> Result<Box<dyn Device>, Unavailable> {
         },
         hardware_present: present,
     };
-    let runtime = (SEARCH.load(&RUNTIME, Runtime::resolve))
-        .map_err(|why| unusable(why, "set ROCM_PATH to ROCm 6 or 7"))?;
+    let runtime = load().map_err(|why| unusable(why, "set ROCM_PATH to ROCm 6 or 7"))?;
     let count = runtime.count().map_err(|error| {
         // HIP obeys CUDA's variable too.
         match hidden_by(&["CUDA_VISIBLE_DEVICES"]).filter(|_| error.code == status::NO_DEVICE) {
@@ -84,10 +100,11 @@ fn open(ordinal: u32, present: bool) -> Result<Box<dyn Device>, Unavailable> {
         let message = format!("there is no hip:{ordinal}: the runtime sees {count}, from hip:0");
         return Err(Unavailable { message, hardware_present: present });
     }
-    let (hip, info) = Hip::open(runtime, ordinal).map_err(|error| Unavailable {
+    let (hip, mut info) = Hip::open(runtime, ordinal).map_err(|error| Unavailable {
         message: format!("can't open hip:{ordinal}: {error}"),
         hardware_present: true,
     })?;
+    info.name = through(info.name, variable(SUBSTITUTE));
     Ok(Box::new(Gpu::new(hip, info)))
 }
 

@@ -48,11 +48,14 @@ pub(crate) struct Api {
 }
 
 /// What a compilation gave.
+#[derive(Default)]
 pub(crate) struct Output {
     pub image: Vec<u8>,
     /// For each name expression, its name in the image, if the compiler tells.
     pub lowered: Vec<Option<String>>,
     pub log: String,
+    /// The files that it read, if the compiler tells.
+    pub dependencies: Vec<PathBuf>,
 }
 
 impl Api {
@@ -94,7 +97,7 @@ impl Api {
         let log = String::from_utf8_lossy(&log).replace('\0', "");
         compiled.map_err(|status| if log.trim().is_empty() { status } else { log.clone() })?;
         let lowered = expressions.iter().map(|expression| program.lowered(expression)).collect();
-        Ok(Output { image: program.get(self.image)?, lowered, log })
+        Ok(Output { image: program.get(self.image)?, lowered, log, dependencies: Vec::new() })
     }
 
     fn check(&self, status: c_int) -> Result<(), String> {

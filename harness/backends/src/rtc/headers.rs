@@ -4,7 +4,9 @@ use std::path::Path;
 use std::{fs, io};
 
 /// Headers as (name, text).
-pub(crate) type Headers = &'static [(&'static str, &'static str)];
+pub(crate) type Headers = &'static [Header];
+/// One of [`Headers`].
+pub(crate) type Header = (&'static str, &'static str);
 
 /// The named files of a folder of `include/`, as [`Headers`], then empty ones for the names whose
 /// contents every kernel has anyway.
@@ -27,8 +29,12 @@ pub(super) const STANDARD: Headers = headers!("rtc":
     "limits.h", "math.h", "stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"
 );
 
+/// What nvcc and hipcc get instead, since they have the host's standard library.
+pub(super) const OFFLINE: Headers =
+    headers!("rtc": "warpdiff/address.h", "warpdiff/signature.h"; empty:);
+
 /// Writes the headers into `folder`. Logs and line tables call each `<warpdiff>/NAME`.
-pub(super) fn write(folder: &Path, sets: &[Headers]) -> io::Result<()> {
+pub(super) fn write(folder: &Path, sets: &[&[Header]]) -> io::Result<()> {
     for (name, text) in sets.iter().copied().flatten() {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))?;

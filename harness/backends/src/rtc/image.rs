@@ -1,10 +1,12 @@
 //! The variables of a cubin or an AMD code object. Both are ELF files.
 
-use crate::{Class, Fault, Parameter};
+use crate::prebuilt::ptx;
+use crate::{Class, Fault, Parameter, Symbol};
 use object::elf::{SHF_WRITE, STT_OBJECT};
 use object::read::elf::{ElfFile64, ElfSymbol64, SectionHeader};
 use object::{
-    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
+    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation,
+    RelocationTarget,
 };
 use warpdiff_suite::Kind;
 
@@ -46,27 +48,55 @@ pub(super) fn variable_size(elf: &Elf, name: &str) -> Option<usize> {
     variables(elf).find(|symbol| symbol.name() == Ok(name)).map(|symbol| symbol.size() as usize)
 }
 
-/// The lowered name of the `static` variable at this index of the build's names.
-pub(super) fn static_variable(elf: &Elf, index: usize) -> Option<String> {
+/// Every variable, under its lowered name.
+pub(crate) fn all_variables(image: &[u8]) -> Result<Vec<Symbol>, Fault> {
+    let symbol = |found: ElfSymbol64<_>| {
+        let name = found.name().ok().filter(|name| !name.ends_with(".kd"))?.to_owned();
+        Some(Symbol { lowered: name.clone(), name, size: found.size() as usize })
+    };
+    Ok(variables(&parse(image)?).filter_map(symbol).collect())
+}
+
+/// The lowered name of what we point at for this index of the build's names.
+pub(super) fn pointee(elf: &Elf, index: usize) -> Option<String> {
     let name = format!("{POINTER}{index}");
-    let pointer = variables(elf).find(|symbol| symbol.name() == Ok(&name))?.address();
-    let (_, relocation) = elf.dynamic_relocations()?.find(|(at, _)| *at == pointer)?;
-    let RelocationTarget::Symbol(target) = relocation.target() else { return None };
-    Some(elf.dynamic_symbol_table()?.symbol_by_index(target).ok()?.name().ok()?.to_owned())
+    let pointer = variables(elf).find(|symbol| symbol.name() == Ok(&name))?;
+    let here = |(at, _): &(u64, Relocation)| *at == pointer.address();
+    // A code object is linked, and a cubin's relocations are still those of its sections.
+    let (symbols, (_, relocation)) = match elf.dynamic_symbol_table() {
+        Some(linked) => (linked, elf.dynamic_relocations()?.find(here)?),
+        None => {
+            let section = elf.section_by_index(pointer.section_index()?).ok()?;
+            (elf.symbol_table()?, section.relocations().find(here)?)
+        }
+    };
+    let target = match relocation.target() {
+        RelocationTarget::Symbol(target) => symbols.symbol_by_index(target).ok()?,
+        _ => symbols.symbols().find(|symbol| symbol.address() == relocation.addend() as u64)?,
+    };
+    Some(target.name().ok()?.to_owned())
 }
 
 /// The names of the variables in global memory that a kernel may change.
-pub(crate) fn mutable_variables(image: &[u8]) -> Result<Vec<&str>, Fault> {
+pub(crate) fn mutable_variables(image: &[u8]) -> Result<Vec<String>, Fault> {
+    if !image.starts_with(b"\x7fELF") {
+        let names = ptx::variables(image, &["global"]).into_iter().map(|symbol| symbol.lowered);
+        return Ok(names.filter(|name| !is_never_written(name)).collect());
+    }
     let elf = parse(image)?;
     let mutable = variables(&elf).filter_map(|symbol| {
         let section = elf.section_by_index(symbol.section_index()?).ok()?;
         let writable = section.elf_section_header().sh_flags(LittleEndian).contains(SHF_WRITE);
         let global = !section.name().ok()?.starts_with(".nv.shared");
         let name = symbol.name().ok()?;
-        let ours = NEVER_WRITTEN.iter().any(|prefix| name.starts_with(prefix));
-        (writable && global && symbol.size() > 0 && !ours).then_some(name)
+        (writable && global && symbol.size() > 0 && !is_never_written(name))
+            .then(|| name.to_owned())
     });
     Ok(mutable.collect())
+}
+
+fn is_never_written(name: &str) -> bool {
+    NEVER_WRITTEN.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The parameters of the kernel at this index of the build.

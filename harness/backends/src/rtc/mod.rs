@@ -1,5 +1,5 @@
 //! What NVRTC and hiprtc have in common: their calls, the headers that they lack, how C++ names
-//! become kernels and variables, and how their logs become faults.
+//! become kernels and variables, and how their logs become faults. nvcc and hipcc share the last two.
 
 mod api;
 mod headers;
@@ -7,8 +7,10 @@ pub(crate) mod image;
 mod log;
 
 pub(crate) use api::{Api, Output};
-pub(crate) use headers::{Headers, headers};
+pub(crate) use headers::{Header, Headers, headers};
 
+use crate::offline::Program;
+use crate::sources::Sources;
 use crate::{Fault, Kernel, Module, Symbol, Unit, Usage};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -23,19 +25,26 @@ const REVISION: u32 = 1;
 
 /// How one vendor compiles one unit.
 pub(crate) struct Compilation<'a> {
-    pub api: &'a Api,
+    pub frontend: Frontend<'a>,
     /// The compiler and the architecture, for messages.
     pub title: String,
-    /// The value of a spec's `compiler` that means this one.
-    pub compiler: &'a str,
     /// Our headers, besides the standard ones.
-    pub headers: &'a [Headers],
+    pub headers: &'a [&'a [Header]],
     /// Those of them that every source gets without asking.
     pub preludes: &'a [&'a str],
     /// The vendor's headers, which are searched last.
     pub include: &'a [PathBuf],
     /// The vendor's options, and the spec's flags.
     pub options: Vec<String>,
+}
+
+/// The compiler itself.
+#[derive(Clone, Copy)]
+pub(crate) enum Frontend<'a> {
+    /// NVRTC or hiprtc.
+    Library(&'a Api),
+    /// nvcc or hipcc.
+    Program(&'a Program),
 }
 
 /// What the image says of a kernel.
@@ -62,37 +71,42 @@ impl Compilation<'_> {
         resources: impl Fn(&Output, &str) -> Result<Option<Resources>, Fault>,
     ) -> Result<Module, Fault> {
         let build = unit.build;
-        if let Some(other) = build.compiler.as_ref().filter(|&name| name != self.compiler) {
-            let message = format!(
-                "compiler = \"{other}\" is not supported: this backend compiles with {}",
-                self.compiler
-            );
-            return Err(Fault::new(Kind::Unsupported, message));
-        }
         let staged = unit.sources.stage(unit.scratch, |file| file.text.clone())?;
+        let (standard, in_place) = match self.frontend {
+            Frontend::Library(_) => (headers::STANDARD, false),
+            // The project's own files where they are the snapshot, so that an `#include` that no
+            // scan can follow works as in its build. The compiler lists what it has read.
+            Frontend::Program(_) => {
+                let now = Sources::gather(&build.source, &build.include, &build.defines);
+                (headers::OFFLINE, now.as_ref() == Ok(unit.sources))
+            }
+        };
+        let (main, include) = match in_place {
+            true => (&build.source, &build.include),
+            false => (&staged.main, &staged.include),
+        };
         let ours = unit.scratch.join("include");
-        headers::write(&ours, &[&[headers::STANDARD], self.headers].concat()).map_err(|error| {
+        headers::write(&ours, &[&[standard], self.headers].concat()).map_err(|error| {
             Fault::new(Kind::Compile, format!("can't write to {}: {error}", ours.display()))
         })?;
 
-        let folders = staged.include.iter().chain([&ours]).chain(self.include);
+        let folders = include.iter().chain([&ours]).chain(self.include);
         let mut options: Vec<_> = folders.map(|folder| format!("-I{}", folder.display())).collect();
-        options.extend(build.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
         if !self.options.iter().any(|flag| flag.trim_start_matches('-').starts_with("std")) {
             options.push("-std=c++17".to_owned());
         }
         options.extend_from_slice(&self.options);
-        let addresses = build.symbols.iter().map(|name| format!("&{name}"));
-        let expressions: Vec<_> = build.kernels.iter().cloned().chain(addresses).collect();
 
-        let output = (self.api)
-            .compile(UNIT, &self.source(unit, &staged.main), &options, &expressions)
+        let output = (self.invoke(unit, &self.source(unit, main), options))
             .map_err(|log| log::explain(&self.title, unit, &staged.restore_paths(&log)))?;
 
         let elf = image::parse(&output.image)?;
+        let lowered = |index: usize| {
+            output.lowered.get(index).cloned().flatten().or_else(|| image::pointee(&elf, index))
+        };
         let kernels = build.kernels.iter().enumerate().map(|(index, name)| {
             let not_one = || log::bad_name(unit, index, "it is not a __global__ function");
-            let lowered = output.lowered[index].clone().ok_or_else(not_one)?;
+            let lowered = lowered(index).ok_or_else(not_one)?;
             let Resources { static_shared, max_threads, usage } =
                 resources(&output, &lowered)?.ok_or_else(not_one)?;
             let parameters = image::signature(&elf, index)
@@ -108,9 +122,7 @@ impl Compilation<'_> {
         });
         let symbols = (build.kernels.len()..).zip(&build.symbols).map(|(index, name)| {
             let not_one = || log::bad_name(unit, index, "it is not in the compiled module");
-            let lowered = (output.lowered[index].clone())
-                .or_else(|| image::static_variable(&elf, index))
-                .ok_or_else(not_one)?;
+            let lowered = lowered(index).ok_or_else(not_one)?;
             let size = image::variable_size(&elf, &lowered).ok_or_else(not_one)?;
             Ok(Symbol { name: name.clone(), lowered, size })
         });
@@ -118,21 +130,49 @@ impl Compilation<'_> {
             kernels: kernels.collect::<Result<_, Fault>>()?,
             symbols: symbols.collect::<Result<_, Fault>>()?,
             image: output.image,
+            dependencies: output.dependencies,
             ..Module::default()
         })
+    }
+
+    /// The error is the compiler's log.
+    fn invoke(&self, unit: &Unit, source: &str, options: Vec<String>) -> Result<Output, String> {
+        let build = unit.build;
+        match self.frontend {
+            Frontend::Library(api) => {
+                let defines = build.defines.iter().map(|(name, value)| format!("-D{name}={value}"));
+                let addresses = build.symbols.iter().map(|name| format!("&{name}"));
+                let names: Vec<_> = build.kernels.iter().cloned().chain(addresses).collect();
+                api.compile(UNIT, source, &Vec::from_iter(defines.chain(options)), &names)
+            }
+            Frontend::Program(program) => program.compile(unit.scratch, UNIT, source, &options),
+        }
     }
 
     /// The preludes, the user's file, and a line for each name that the spec uses.
     fn source(&self, unit: &Unit, main: &Path) -> String {
         let mut source = String::new();
-        for header in ["warpdiff/prelude.h", "warpdiff/signature.h"].iter().chain(self.preludes) {
+        let (own, kernel, symbol): (_, &[_], &[_]) = match self.frontend {
+            Frontend::Library(_) => ("warpdiff/prelude.h", &["KERNEL"], &["SYMBOL"]),
+            Frontend::Program(_) => {
+                // Not as options: nvcc splits those at commas, and hipcc hands them to a shell.
+                for (name, value) in &unit.build.defines {
+                    _ = writeln!(source, "#define {name} {value}");
+                }
+                ("warpdiff/address.h", &["KERNEL", "ADDRESS"], &["ADDRESS"])
+            }
+        };
+        for header in [own, "warpdiff/signature.h"].iter().chain(self.preludes) {
             _ = writeln!(source, "#include <{header}>");
         }
         _ = writeln!(source, "#include \"{}\"", main.display());
-        let kernels = unit.build.kernels.iter().map(|name| ("WARPDIFF_KERNEL", name));
-        let symbols = unit.build.symbols.iter().map(|name| ("WARPDIFF_SYMBOL", name));
-        for (index, (declare, name)) in kernels.chain(symbols).enumerate() {
-            _ = writeln!(source, "#line 1 \"{}\"\n{declare}({index}, {name})", name_marker(index));
+        let kernels = unit.build.kernels.iter().map(|name| (kernel, name));
+        let symbols = unit.build.symbols.iter().map(|name| (symbol, name));
+        for (index, (macros, name)) in kernels.chain(symbols).enumerate() {
+            for declare in macros {
+                let marker = name_marker(index);
+                _ = writeln!(source, "#line 1 \"{marker}\"\nWARPDIFF_{declare}({index}, {name})");
+            }
         }
         _ = writeln!(source, "#line 1 \"{UNIT}\"");
         source

@@ -6,7 +6,9 @@ use crate::cpu::compiler::Compiler;
 use crate::sources::Sources;
 use crate::{Fault, Module, Toolchain, Unit};
 use serde::Serialize;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use warpdiff_numerics::Digest;
 use warpdiff_suite::{Build, Host, Kind};
 
@@ -17,11 +19,41 @@ pub fn module(
     sources: &Sources,
     cache: &Cache,
 ) -> Result<Module, Fault> {
-    let bytes = cached(cache, &("module", toolchain.fingerprint(), build, sources), |scratch| {
-        let module = crate::strip::compile(toolchain, &Unit { build, sources, scratch, cache })?;
-        rmp_serde::to_vec_named(&module).map_err(internal)
-    })?;
-    rmp_serde::from_slice(&bytes).map_err(internal)
+    // Which other files a module depends on is known only once it is compiled. So an entry lists
+    // them, and if they have changed since, their present digests lead on to another entry.
+    let mut history = Vec::<Digests>::new();
+    loop {
+        let (key, mut fresh) =
+            (("module", toolchain.fingerprint(), build, sources, &history), false);
+        let bytes = cached(cache, &key, |scratch| {
+            let (unit, start) = (Unit { build, sources, scratch, cache }, SystemTime::now());
+            let module = match build.is_prebuilt() {
+                true => toolchain.compile(&unit)?,
+                false => crate::strip::compile(toolchain, &unit)?,
+            };
+            fresh = true;
+            rmp_serde::to_vec_named(&(digests(&module.dependencies, Some(start)), module))
+                .map_err(internal)
+        })?;
+        let (then, module): (Digests, Module) = rmp_serde::from_slice(&bytes).map_err(internal)?;
+        let now = digests(&module.dependencies, None);
+        if fresh || now == then {
+            return Ok(Module { dependencies: Vec::new(), ..module });
+        }
+        history.push(now);
+    }
+}
+
+type Digests = Vec<Option<Digest>>;
+
+/// Of a file that has been written since `start`, the compiler may have read either version.
+fn digests(files: &[PathBuf], start: Option<SystemTime>) -> Digests {
+    let digest = |file: &PathBuf| {
+        let (bytes, written) = (fs::read(file).ok()?, fs::metadata(file).ok()?.modified().ok()?);
+        let meanwhile = start.is_some_and(|start| (start..=SystemTime::now()).contains(&written));
+        (!meanwhile).then(|| Digest::of(&bytes))
+    };
+    files.iter().map(digest).collect()
 }
 
 /// A shared library of the spec's host functions.

@@ -92,14 +92,6 @@ fn defines_and_flags_reach_the_compiler() {
 }
 
 #[test]
-fn another_compiler_is_unsupported() {
-    let build = Build { compiler: Some("nvcc".into()), ..build(&["plain"]) };
-    for toolchain in both() {
-        assert_eq!(compile_text(&*toolchain, &build, NAMES).unwrap_err().kind, Kind::Unsupported);
-    }
-}
-
-#[test]
 fn the_standard_library_that_kernels_use_is_there() {
     let build = Build { compat: false, ..build(&["kernel"]) };
     for toolchain in both() {

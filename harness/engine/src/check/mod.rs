@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
         let build = test.build(&target)?;
         let sources = Sources::gather(&build.source, &build.include, &build.defines)?;
         let module = self.compiler.compile(&build, sources.clone());
-        if target.side == Side::Hip {
+        if target.side == Side::Hip && !build.is_prebuilt() {
             verdict.result.port = port::status(&self.compiler, &build, &sources, &module, trials);
         }
         let module = module?;

@@ -1,5 +1,6 @@
 //! The tables that depend on the target: `[cuda]`, `[hip.gfx90a]`, `[variant.fast]`…
 
+use super::commands::HeaderFlag;
 use super::names::not_a_name;
 use super::node::{Content, Node, Table};
 use super::{Declared, buffers, dtype, file, launch};
@@ -7,6 +8,7 @@ use crate::Side;
 use crate::error::{Fault, Source, shown};
 use crate::expr::split_identifier;
 use crate::target::{Layer, Selector};
+use std::path::{Path, PathBuf};
 
 /// Reads the tables of one file.
 pub(super) struct Layers<'a> {
@@ -47,7 +49,10 @@ impl Layers<'_> {
     }
 
     fn side(&self, node: &Node, side: Side, selector: &Selector) -> Result<Vec<Layer>, Fault> {
-        let keys = self.keys(if side == Side::Hip { &["compat"] } else { &[] });
+        let keys = self.keys(match side {
+            Side::Cuda => &["compile_commands"],
+            Side::Hip => &["compile_commands", "compat"],
+        });
         let table =
             node.table_with(&keys, |key| Side::of_arch(key).is_some()).map_err(|fault| {
                 let example = if side == Side::Hip { "gfx942" } else { "sm_90" };
@@ -80,10 +85,11 @@ impl Layers<'_> {
         let everywhere = *selector == Selector::default();
         let mut layer = Layer {
             selector: selector.clone(),
-            source: table.read("source", |node| file(node, self.source))?,
+            source: table.read("source", |node| self.source(node, everywhere))?,
             include: table.each("include", |node| self.include(node, everywhere))?,
             defines: table.entries_of("defines")?.iter().map(define).collect::<Result<_, _>>()?,
             compiler: table.read("compiler", |node| compiler(node, selector.side))?,
+            compile_commands: table.read("compile_commands", |node| self.database(node))?,
             compat: table.read("compat", Node::bool)?,
             ..Layer::default()
         };
@@ -99,18 +105,31 @@ impl Layers<'_> {
         Ok(layer)
     }
 
+    /// A module for a single side need not have been built on every machine.
+    fn source(&self, node: &Node, everywhere: bool) -> Result<PathBuf, Fault> {
+        let path = self.source.resolve(node.text()?);
+        if !everywhere && crate::is_prebuilt(&path) { Ok(path) } else { file(node, self.source) }
+    }
+
+    /// As with clang's `-p`, the build's folder will do.
+    fn database(&self, node: &Node) -> Result<PathBuf, Fault> {
+        let path = self.source.resolve(node.text()?);
+        let is_file = path.extension().is_some_and(|extension| extension == "json");
+        Ok(if is_file { path } else { path.join("compile_commands.json") })
+    }
+
     /// An absolute folder, or one for a single side, need not be on every machine.
-    fn include(&self, node: &Node, everywhere: bool) -> Result<std::path::PathBuf, Fault> {
+    fn include(&self, node: &Node, everywhere: bool) -> Result<PathBuf, Fault> {
         let written = node.text()?;
         let folder = self.source.resolve(written);
-        if everywhere && std::path::Path::new(written).is_relative() && !folder.is_dir() {
+        if everywhere && Path::new(written).is_relative() && !folder.is_dir() {
             let fault = node.fault(format!("there is no folder {}", shown(&folder)));
             return Err(fault.help("paths start from the folder of this file"));
         }
         Ok(folder)
     }
 
-    /// Moves each `-I` into `include`, since the compiler runs in another folder.
+    /// Moves each `-I` into `include` and makes other paths whole, since the compiler runs in another folder.
     fn flags(&self, nodes: &[Node], layer: &mut Layer) -> Result<(), Fault> {
         let mut nodes = nodes.iter();
         while let Some(node) = nodes.next() {
@@ -124,8 +143,12 @@ impl Layers<'_> {
                 },
                 attached => Ok(attached.into()),
             };
-            if let Some(rest) = flag.strip_prefix("-I").or(flag.strip_prefix("--include-path")) {
-                layer.include.push(self.source.resolve(&operand(rest)?));
+            if let Some((kind, rest)) = HeaderFlag::of(flag) {
+                let path = self.source.resolve(&operand(rest)?);
+                match kind {
+                    HeaderFlag::Folder => layer.include.push(path),
+                    HeaderFlag::Forced => layer.force(path),
+                }
             } else if let Some(rest) = flag.strip_prefix("-D") {
                 layer.flags.push(format!("-D{}", operand(rest)?));
             } else {

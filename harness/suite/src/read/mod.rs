@@ -1,6 +1,7 @@
 //! From a spec's text to its tests. Everything that can be checked without a case is checked here.
 
 mod buffers;
+mod commands;
 mod dtype;
 mod expect;
 mod host;
@@ -25,11 +26,12 @@ use std::time::Duration;
 const MAX_CASES: i128 = 10_000;
 /// A week, in seconds.
 const MAX_TIMEOUT: f64 = 604_800.0;
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 21] = [
     "description",
     "source",
     "include",
     "defines",
+    "compiler",
     "cases",
     "timeout",
     "where",
@@ -142,8 +144,9 @@ fn test(name: &str, document: &Node, source: &Source, defaults: &Defaults) -> Re
         let fault = document.fault("the spec has no launch");
         return Err(fault.help("add a [[launch]] with `kernel`, `grid`, `block` and `args`"));
     }
-    let layers =
+    let mut layers =
         [defaults.layers.clone(), own, defaults.variants.clone(), reader.variants(top)?].concat();
+    commands::apply(&mut layers, source);
 
     let host = top.read("host", |node| host::host(node, &declared, &layers, source))?;
     let setup = host.as_ref().and_then(|host| host.setup.as_ref());

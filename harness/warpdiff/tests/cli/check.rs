@@ -8,11 +8,15 @@ use std::io::Write;
 pub fn check(project: &Project, args: &[&str]) -> Option<Ran> {
     let ran = project.warpdiff(&[&["check"], args].concat());
     if ran.json["exit"] == 3 && std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1") {
-        // The test harness captures `eprintln!`, but not the stream itself.
-        writeln!(std::io::stderr(), "skipped a test: NVRTC or hiprtc is absent").unwrap();
+        skipped("a vendor's compiler");
         return None;
     }
     Some(ran)
+}
+
+pub fn skipped(absent: &str) {
+    // The test harness captures `eprintln!`, but not the stream itself.
+    writeln!(std::io::stderr(), "skipped a test: {absent} is absent").unwrap();
 }
 
 fn with_kernels(bodies: &[(&str, &str)]) -> Project {

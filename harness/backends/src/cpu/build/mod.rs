@@ -73,6 +73,9 @@ impl Toolchain for HostToolchain {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
+        if unit.build.is_prebuilt() {
+            return Err(crate::prebuilt::needs_source(unit.build, "the cpu backends need its"));
+        }
         let flags = Flags::of(unit.build, self.side);
         let mut options = flags.options(self.compiler.family());
         options.push(format!("-DWARPDIFF_LANES={}", self.lanes));

@@ -72,7 +72,7 @@ WARPDIFF_STORE(__stwt)
     WARPDIFF_FALLBACK Word __dp2a_lo(Word a, Word b, Word c) { return warpdiff::dot<Half, Byte, 2>(a, b, c); }  \
     WARPDIFF_FALLBACK Word __dp2a_hi(Word a, Word b, Word c) { return __dp2a_lo(a, b >> 16, c); }               \
     WARPDIFF_FALLBACK Word __dp4a(Bytes a, Bytes b, Word c) {                                                   \
-        return __dp4a(__builtin_bit_cast(Word, a), __builtin_bit_cast(Word, b), c);                             \
+        return unsigned(c) + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;                                     \
     }
 WARPDIFF_DOTS(int, int16_t, int8_t, char4)
 WARPDIFF_DOTS(unsigned, uint16_t, uint8_t, uchar4)

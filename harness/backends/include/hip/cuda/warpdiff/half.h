@@ -41,10 +41,13 @@ WARPDIFF_FALLBACK __half __double2half(double value) {
     return __ushort_as_half(x.nan ? 0x7fff : x.negative << 15 | (x.magnitude < 0x7c00 ? x.magnitude : 0x7c00));
 }
 
-WARPDIFF_FALLBACK __half2 __hmax2(__half2 a, __half2 b) {
-    return __halves2half2(__hmax(__low2half(a), __low2half(b)), __hmax(__high2half(a), __high2half(b)));
+// `Half` puts off the lookup of names that the oldest hipcc lacks.
+template <class Half = __half>
+__device__ __half2 __hmax2(__half2 a, __half2 b) {
+    return __halves2half2(__hmax(Half(__low2half(a)), __low2half(b)), __hmax(Half(__high2half(a)), __high2half(b)));
 }
 
-WARPDIFF_FALLBACK __half2 __hmin2(__half2 a, __half2 b) {
-    return __halves2half2(__hmin(__low2half(a), __low2half(b)), __hmin(__high2half(a), __high2half(b)));
+template <class Half = __half>
+__device__ __half2 __hmin2(__half2 a, __half2 b) {
+    return __halves2half2(__hmin(Half(__low2half(a)), __low2half(b)), __hmin(Half(__high2half(a)), __high2half(b)));
 }

@@ -1,0 +1,43 @@
+//! nvcc as a toolchain.
+
+use super::{cubin, flags, nvrtc};
+use crate::offline::{Program, Vendor};
+use crate::rtc::{Compilation, Frontend};
+use crate::{Fault, Module, Unit};
+
+pub(super) const NVCC: Vendor = Vendor {
+    name: "nvcc",
+    variable: "WARPDIFF_NVCC",
+    search: &nvrtc::SEARCH,
+    version_after: "release ",
+    compile,
+};
+
+/// Flags that would give something other than one linked cubin.
+const LEFT_OUT: [&str; 10] = [
+    "-c",
+    "--compile",
+    "-dc",
+    "--device-c",
+    "-rdc=true",
+    "--relocatable-device-code=true",
+    "-dlto",
+    "--dlink-time-opt",
+    "-shared",
+    "--shared",
+];
+
+fn compile(program: &Program, unit: &Unit, arch: &str) -> Result<Module, Fault> {
+    let (mut options, warnings) = flags::for_architecture(arch, &unit.build.flags);
+    options.retain(|flag| !LEFT_OUT.contains(&flag.as_str()));
+    options.extend(["-cubin", cubin::REPORT_SPILLS].map(String::from));
+    let compilation = Compilation {
+        frontend: Frontend::Program(program),
+        title: format!("{} for {arch}", program.title),
+        headers: &[],
+        preludes: &[],
+        include: &[],
+        options,
+    };
+    Ok(Module { warnings, ..compilation.run(unit, cubin::resources)? })
+}
