@@ -11,7 +11,7 @@ use warpdiff_suite::{Buffer, Kind};
 /// The alignment of `cudaMalloc` and `hipMalloc`.
 const ALIGNMENT: usize = 256;
 /// The least guard band on either side of a buffer: a block of 1,024 threads that each overrun by a word.
-const GUARD: usize = 4096;
+pub(crate) const GUARD: usize = 4096;
 
 /// What memory holds before a kernel writes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,12 +72,19 @@ pub struct Region {
 /// A case's global memory.
 pub struct Arena {
     memory: MmapMut,
+    /// How much of `memory` is in use.
+    size: usize,
     regions: Vec<Region>,
 }
 
 impl Arena {
     /// Lays out the buffers. Their contents come from [`Arena::reset`].
     pub fn new(buffers: &[Buffer]) -> Result<Self, Fault> {
+        Self::reusing(None, buffers)
+    }
+
+    /// The same, in the memory of `old` if that is enough. Fresh pages cost more than a small case.
+    pub fn reusing(old: Option<Self>, buffers: &[Buffer]) -> Result<Self, Fault> {
         let too_large = |why: &dyn std::fmt::Display| {
             Fault::new(Kind::Resource, format!("this case's buffers do not fit in memory: {why}"))
         };
@@ -102,8 +109,13 @@ impl Arena {
             end = span.end;
             regions.push(Region { buffer: buffer.clone(), bytes, span, initialized: false });
         }
-        let memory = MmapMut::map_anon(end.max(ALIGNMENT)).map_err(|error| too_large(&error))?;
-        Ok(Self { memory, regions })
+        let (size, is_reused) = (end.max(ALIGNMENT), old.is_some());
+        let memory = match old.map(|old| old.memory).filter(|memory| memory.len() >= size) {
+            Some(memory) => memory,
+            None => MmapMut::map_anon(if is_reused { size.next_power_of_two() } else { size })
+                .map_err(|error| too_large(&error))?,
+        };
+        Ok(Self { memory, size, regions })
     }
 
     /// Copies in each buffer's data, and poisons the guard bands and the buffers that have none.
@@ -127,12 +139,12 @@ impl Arena {
 
     /// The whole block, which starts on a page.
     pub fn bytes(&self) -> &[u8] {
-        &self.memory
+        &self.memory[..self.size]
     }
 
     /// The whole block.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.memory
+        &mut self.memory[..self.size]
     }
 
     /// One buffer.

@@ -31,6 +31,12 @@ pub trait Program {
         options: &RunOptions,
     ) -> Result<Vec<Fault>, Fault>;
 
+    /// Whether many cases may share one run: the module has no variable for one to leave to the
+    /// next, and no sanitizer has to tell their memory apart.
+    fn is_stateless(&self) -> bool {
+        false
+    }
+
     /// The instructions, of those run so far, that an emulator can't match bit for bit.
     fn approximations(&self) -> Vec<String> {
         Vec::new()

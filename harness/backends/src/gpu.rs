@@ -217,6 +217,10 @@ impl<D: Driver> Program for GpuProgram<D> {
         Ok(Vec::new())
     }
 
+    fn is_stateless(&self) -> bool {
+        self.loaded.as_ref().is_some_and(|it| it.variables.as_ref().is_some_and(Vec::is_empty))
+    }
+
     fn seconds(&self) -> Option<f64> {
         self.seconds
     }

@@ -33,6 +33,8 @@ pub(crate) enum Request {
     Load(Arc<Job>),
     /// Runs the loaded job. Answered by a [`Reply::Case`] for each case, up to a fatal fault.
     Run(Vec<CaseRequest>),
+    /// The same, in groups. Answered by a [`Reply::Group`] for each, and then [`Reply::Parted`].
+    RunTogether(Vec<CaseRequest>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +48,17 @@ pub(crate) enum Reply {
     /// Sent before each call of the user's code: it starts the clock, and says who died.
     Entering(Stage),
     Case(Outcome),
+    Group(Vec<Outcome>),
+    /// Any cases that are unanswered must be run one by one.
+    Parted(Option<Suspicion>),
+}
+
+/// A fault that was seen while cases ran together.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Suspicion {
+    /// The first case that may have caused it.
+    pub case: usize,
+    pub fault: Fault,
 }
 
 /// Whose code a worker is in.
@@ -114,6 +127,11 @@ pub struct Trial {
 }
 
 impl CaseRequest {
+    /// Whether the caller has these bytes of an output already.
+    pub(crate) fn knows(&self, output: &str, bytes: &[u8]) -> bool {
+        self.known.get(output).is_some_and(|known| *known == Digest::of(bytes))
+    }
+
     /// Asks for every output, and nothing more.
     pub fn new(recipe: Recipe) -> Self {
         Self {

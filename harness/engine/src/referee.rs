@@ -20,11 +20,10 @@ impl<'a> Runner<'a> {
         Ok(Self { backend, prepared: backend.prepare(test, false)? })
     }
 
-    /// An outcome for each request, up to one that costs its worker.
-    pub fn outcomes(&self, requests: &[CaseRequest]) -> Result<Vec<Outcome>, Stopped> {
-        let mut outcomes = Vec::with_capacity(requests.len());
-        self.prepared.run(requests, |_, outcome| outcomes.push(outcome))?;
-        Ok(outcomes)
+    pub fn outcome(&self, request: CaseRequest) -> Result<Outcome, Stopped> {
+        let mut only = Outcome::default();
+        self.prepared.run(&[request], |_, outcome| only = outcome)?;
+        Ok(only)
     }
 
     pub fn provenance(&self) -> Provenance {
@@ -75,7 +74,7 @@ impl<'a> Referee<'a> {
         cases: &[Recipe],
     ) -> Result<(Vec<Judgement>, Vec<Option<Expected>>), Stopped> {
         let requests: Vec<_> = cases.iter().map(|case| self.context.request(case)).collect();
-        let outcomes = runner.outcomes(&requests)?.into_iter().zip(cases);
+        let outcomes = runner.prepared.run_together(&requests)?.into_iter().zip(cases);
         let judged = outcomes.map(|(mut outcome, case)| {
             let expected = Expected::take(&mut outcome);
             (self.judge(runner.backend, case, outcome, None), expected)
@@ -98,7 +97,7 @@ impl<'a> Referee<'a> {
             CaseRequest { known: known.collect(), ..self.context.request(case) }
         };
         let requests: Vec<_> = cases.iter().enumerate().map(request).collect();
-        let outcomes = runner.outcomes(&requests)?.into_iter().enumerate();
+        let outcomes = runner.prepared.run_together(&requests)?.into_iter().enumerate();
         let judge = |(at, outcome)| self.judge(runner.backend, &cases[at], outcome, wanted(at));
         Ok(outcomes.map(judge).collect())
     }

@@ -180,7 +180,7 @@ impl Replayer<'_> {
             input_data: context.options.out.is_some(),
             ..asked
         };
-        let outcome = runner.outcomes(&[request])?.pop().unwrap_or_default();
+        let outcome = runner.outcome(request)?;
         let fits = |expected: &Expected| {
             outcome.inputs.as_ref() == Some(&expected.inputs)
                 && outcome.outputs.keys().all(|name| expected.outputs.contains_key(name))

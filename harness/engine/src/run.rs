@@ -158,7 +158,7 @@ impl Run<'_> {
     ) -> Result<Runner<'c>, &'static str> {
         let cpu = cpu.ok_or("is not available")?;
         let runner = Runner::new(cpu, self.referee.test).map_err(|_| "can't build this test")?;
-        let outcome = runner.outcomes(&[self.request(case)]).ok().and_then(|mut all| all.pop());
+        let outcome = runner.outcome(self.request(case)).ok();
         let judged = outcome.and_then(|outcome| self.judge(cpu, case, outcome).ok());
         let agrees = judged.is_some_and(|judged| judged.kind().is_none());
         if agrees { Ok(runner) } else { Err("fails this case too") }

@@ -22,10 +22,7 @@ pub struct Judgement {
 
 /// The bytes in a case's buffers.
 pub fn size(buffers: &[Buffer]) -> usize {
-    let bytes = |buffer: &Buffer| {
-        buffer.shape.iter().fold(buffer.dtype.size(), |size, &axis| size.saturating_mul(axis))
-    };
-    buffers.iter().map(bytes).fold(0, usize::saturating_add)
+    buffers.iter().map(Buffer::bytes).fold(0, usize::saturating_add)
 }
 
 impl Judgement {

@@ -54,7 +54,7 @@ pub(crate) fn ulp(error: f64) -> String {
 /// A result's greatest error, if it has one to tell: a zero beside a crash or a stray NaN would
 /// read as agreement.
 pub(crate) fn max_ulp(result: &TestResult) -> Option<String> {
-    let compared = result.cases > 0 || result.elements.is_some();
+    let compared = !result.buffers.is_empty() || result.elements.is_some();
     let measured = result.max_ulp != 0.0 || (result.status == Status::Pass && compared);
     measured.then(|| ulp(result.max_ulp))
 }

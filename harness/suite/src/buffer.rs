@@ -53,6 +53,13 @@ pub struct Buffer {
     pub symbol: Option<String>,
 }
 
+impl Buffer {
+    /// How many bytes it holds.
+    pub fn bytes(&self) -> usize {
+        self.shape.iter().fold(self.dtype.size(), |size, &axis| size.saturating_mul(axis))
+    }
+}
+
 /// A buffer as the spec gives it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BufferSpec {

@@ -6,6 +6,7 @@ mod launcher;
 mod pool;
 mod process;
 mod remote;
+mod together;
 mod worker;
 
 pub use compiler::Compiler;

@@ -6,14 +6,15 @@ use super::{checks, pack};
 use crate::arena::{Arena, Poison};
 use crate::protocol::{CaseRequest, Job, Outcome, Stage};
 use crate::{Device, DeviceInfo, Fault, PackedLaunch, Program, RunOptions};
+use indexmap::IndexMap;
 use std::sync::Arc;
-use warpdiff_numerics::{Digest, Tensor, Tolerance, compare};
+use warpdiff_numerics::{Digest, Tensor};
 use warpdiff_suite::{Buffer, Kind, Launch, Params, Recipe, Role};
 
 /// A job on a device.
 pub struct Loaded {
-    job: Arc<Job>,
-    device: DeviceInfo,
+    pub(super) job: Arc<Job>,
+    pub(super) device: DeviceInfo,
     pub(super) program: Box<dyn Program>,
     host: Option<HostLibrary>,
 }
@@ -63,6 +64,25 @@ impl Loaded {
     }
 }
 
+/// Gives the inputs' digests, which are the same on every target, and then puts each input in its
+/// buffer's own FP8 flavour.
+pub(super) fn digest_and_convert<'b>(
+    buffers: impl IntoIterator<Item = &'b Buffer>,
+    inputs: &mut Contents,
+) -> IndexMap<String, Digest> {
+    let mut digests = IndexMap::new();
+    for (buffer, input) in buffers.into_iter().zip(inputs) {
+        let Some(input) = input else { continue };
+        if buffer.role != Role::Scratch {
+            digests.insert(buffer.name.clone(), Digest::of(&input.bytes));
+        }
+        if input.dtype != buffer.dtype {
+            *input = input.view().convert(buffer.dtype);
+        }
+    }
+    digests
+}
+
 impl<'a> Case<'a> {
     /// Makes the inputs.
     fn new(
@@ -84,16 +104,7 @@ impl<'a> Case<'a> {
                 }
             }
         }
-        let digests = case.outcome.inputs.insert(Default::default());
-        for (buffer, input) in case.buffers.iter().zip(&mut case.inputs) {
-            let Some(input) = input else { continue };
-            if buffer.role != Role::Scratch {
-                digests.insert(buffer.name.clone(), Digest::of(&input.bytes));
-            }
-            if input.dtype != buffer.dtype {
-                *input = input.view().convert(buffer.dtype);
-            }
-        }
+        case.outcome.inputs = Some(digest_and_convert(&case.buffers, &mut case.inputs));
         Ok(case)
     }
 
@@ -122,7 +133,9 @@ impl<'a> Case<'a> {
         let second = self.attempt(&mut arena, &launches, &finite)?;
         let unwritten: Vec<_> = self
             .pairs(&first, &second)
-            .filter_map(|(buffer, nan, finite)| checks::unwritten(&buffer.name, nan, finite))
+            .filter_map(|(buffer, nan, finite)| {
+                checks::unwritten(&buffer.name, nan.view(), finite.view())
+            })
             .collect();
         let moved = self.difference(&first, &second);
         let repeats = if moved.is_some() { request.repeat.max(2) } else { request.repeat };
@@ -151,10 +164,7 @@ impl<'a> Case<'a> {
         }
         for (buffer, output) in self.buffers.iter().zip(first) {
             let Some(output) = output else { continue };
-            let known = request
-                .known
-                .get(&buffer.name)
-                .is_some_and(|known| *known == Digest::of(&output.bytes));
+            let known = request.knows(&buffer.name, &output.bytes);
             self.outcome.outputs.insert(buffer.name.clone(), (!known).then_some(output));
         }
         Ok(())
@@ -284,25 +294,9 @@ impl<'a> Case<'a> {
 
     /// The first output in which two runs differ by more than the spec lets them, and how.
     fn difference(&self, a: &Contents, b: &Contents) -> Option<(String, String)> {
-        let exact = Tolerance { bitwise: true, ..Tolerance::default() };
-        self.pairs(a, b).filter(|(_, a, b)| a.bytes != b.bytes).find_map(|(buffer, a, b)| {
-            let tolerance =
-                if self.loaded.job.test.deterministic { &exact } else { &buffer.tolerance };
-            let how = match compare(a.view(), b.view(), tolerance) {
-                Ok(comparison) => {
-                    let first = comparison.first?;
-                    format!(
-                        "{} of {} elements differ, first at {:?} ({} and {})",
-                        comparison.mismatches,
-                        comparison.elements,
-                        first.index,
-                        first.want,
-                        first.got
-                    )
-                }
-                Err(error) => error.to_string(),
-            };
-            Some((buffer.name.clone(), how))
+        let deterministic = self.loaded.job.test.deterministic;
+        self.pairs(a, b).find_map(|(buffer, a, b)| {
+            Some((buffer.name.clone(), checks::moved(buffer, a.view(), b.view(), deterministic)?))
         })
     }
 

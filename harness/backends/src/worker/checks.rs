@@ -2,8 +2,8 @@
 
 use crate::Fault;
 use crate::arena::{Arena, Poison};
-use warpdiff_numerics::{Tensor, TensorView};
-use warpdiff_suite::{Kind, Role};
+use warpdiff_numerics::{TensorView, Tolerance, compare};
+use warpdiff_suite::{Buffer, Kind, Role};
 
 /// A fault for each buffer whose guard bands no longer hold the poison.
 pub fn guard_bands(arena: &Arena, poison: Poison) -> impl Iterator<Item = Fault> {
@@ -54,11 +54,10 @@ pub fn inputs_unchanged<'a>(
 
 /// The fault, if some elements held each run's poison after it. It takes both runs to tell, since
 /// any one pattern may also be a right answer.
-pub fn unwritten(name: &str, nan_run: &Tensor, finite_run: &Tensor) -> Option<Fault> {
+pub fn unwritten(name: &str, nan_run: TensorView, finite_run: TensorView) -> Option<Fault> {
     if nan_run.bytes == finite_run.bytes {
         return None;
     }
-    let (nan_run, finite_run) = (nan_run.view(), finite_run.view());
     let (nan, finite) = (Poison::Nan.bits(nan_run.dtype), Poison::Finite.bits(nan_run.dtype));
     let (first, count) =
         find(nan_run.len(), |at| nan_run.bits(at) == nan && finite_run.bits(at) == finite)?;
@@ -68,6 +67,23 @@ pub fn unwritten(name: &str, nan_run: &Tensor, finite_run: &Tensor) -> Option<Fa
         nan_run.coordinates(first),
     );
     Some(Fault::new(Kind::Unwritten, message).in_buffer(name))
+}
+
+/// How two runs' outputs differ, if by more than the spec lets them.
+pub fn moved(buffer: &Buffer, a: TensorView, b: TensorView, deterministic: bool) -> Option<String> {
+    if a.bytes == b.bytes {
+        return None;
+    }
+    let exact = Tolerance { bitwise: true, ..Tolerance::default() };
+    let found = match compare(a, b, if deterministic { &exact } else { &buffer.tolerance }) {
+        Ok(found) => found,
+        Err(error) => return Some(error.to_string()),
+    };
+    let first = found.first?;
+    Some(format!(
+        "{} of {} elements differ, first at {:?} ({} and {})",
+        found.mismatches, found.elements, first.index, first.want, first.got
+    ))
 }
 
 /// The first index that passes the test, and how many do.

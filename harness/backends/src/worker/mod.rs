@@ -6,6 +6,7 @@ mod compile;
 mod host;
 pub(crate) mod pack;
 mod stdio;
+mod together;
 mod trial;
 
 use crate::cache::Cache;
@@ -14,6 +15,7 @@ use crate::{Device, Fault, Toolchain};
 use case::Loaded;
 use std::io::{self, BufReader, Write};
 use std::sync::mpsc;
+use together::Together;
 use warpdiff_suite::Kind;
 
 /// Serves requests on stdin until it closes, and then ends the process.
@@ -34,6 +36,7 @@ pub fn serve() -> io::Result<()> {
     let mut toolchain: Option<Box<dyn Toolchain>> = None;
     let mut device: Option<Box<dyn Device>> = None;
     let mut loaded: Option<Loaded> = None;
+    let mut spare_arenas = Vec::new();
     let out_of_order =
         || Fault::new(Kind::Crash, "the worker was asked for things out of order").fatal();
     for request in receiver {
@@ -62,6 +65,14 @@ pub fn serve() -> io::Result<()> {
                     .and_then(|device| Loaded::new(device, job));
                 Reply::Loaded(result.map(|job| loaded = Some(job)))
             }
+            Request::RunTogether(cases) => Reply::Parted(loaded.as_mut().and_then(|loaded| {
+                let together = Together { job: &loaded.job, device: &loaded.device };
+                let mut has_printed = || !printed.take().is_empty();
+                // A failed write shows again just below.
+                let mut answer = |group| drop(stdio::send_bulk(&mut replies, &Reply::Group(group)));
+                let (program, spare) = (&mut *loaded.program, &mut spare_arenas);
+                together.run(program, &cases, spare, &mut has_printed, &mut answer)
+            })),
             Request::Run(cases) => {
                 for case in cases {
                     // A failed write shows again just below.

@@ -24,6 +24,8 @@ const BATCH_TIME: Duration = Duration::from_millis(150);
 const GPU_THREADS: usize = 4;
 /// The most batches that may be begun beyond the oldest one that is still running.
 const WINDOW: u64 = 64;
+/// No batch is begun while those that are running hold this much, so large cases go one at a time.
+const RUNNING_BYTES: usize = 4 * BATCH_BYTES;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -61,6 +63,7 @@ struct Batch {
     number: u64,
     first: u64,
     cases: Vec<Recipe>,
+    bytes: usize,
 }
 
 /// What each side made of a batch.
@@ -71,6 +74,7 @@ struct Ledger<'a> {
     /// The batch to count next, and those that finished before it, with their first case.
     next: u64,
     early: BTreeMap<u64, (u64, Judged)>,
+    running_bytes: usize,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -102,7 +106,7 @@ impl<'a> Campaign<'a> {
             sides: sides.collect(),
             limits,
             supply: Supply { cases, drawn: 0, batches: 0, size: FIRST_BATCH, error: None }.into(),
-            ledger: Ledger { verdicts, next: 0, early: BTreeMap::new() }.into(),
+            ledger: Ledger { verdicts, next: 0, early: BTreeMap::new(), running_bytes: 0 }.into(),
             counted: Condvar::new(),
         };
         let useful =
@@ -145,6 +149,7 @@ impl<'a> Campaign<'a> {
             })
         });
         let judged = judged.collect();
+        drop(expected);
         let fitting = batch.cases.len() as f64 * BATCH_TIME.div_duration_f64(start.elapsed());
         self.count(&batch, judged);
         lock(&self.supply).size = (fitting as usize).clamp(1, MAX_BATCH.min(4 * batch.cases.len()));
@@ -152,10 +157,10 @@ impl<'a> Campaign<'a> {
     }
 
     fn draw(&self) -> Option<Batch> {
-        let begun = lock(&self.supply).batches;
-        drop(self.counted.wait_while(lock(&self.ledger), |ledger| begun >= ledger.next + WINDOW));
-
         let mut supply = lock(&self.supply);
+        drop(self.counted.wait_while(lock(&self.ledger), |ledger| {
+            supply.batches >= ledger.next + WINDOW || ledger.running_bytes >= RUNNING_BYTES
+        }));
         let first = supply.drawn;
         let is_late = first >= FIRST_BATCH as u64
             && self.limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
@@ -184,12 +189,14 @@ impl<'a> Campaign<'a> {
         }
         supply.drawn += cases.len() as u64;
         supply.batches += 1;
-        Some(Batch { number: supply.batches - 1, first, cases })
+        lock(&self.ledger).running_bytes += bytes;
+        Some(Batch { number: supply.batches - 1, first, cases, bytes })
     }
 
     /// By a batch's turn, every earlier one has moved the sides' ends as far as it will.
     fn count(&self, batch: &Batch, judged: Judged) {
         let ledger = &mut *lock(&self.ledger);
+        ledger.running_bytes -= batch.bytes;
         ledger.early.insert(batch.number, (batch.first, judged));
         while let Some((first, judged)) = ledger.early.remove(&ledger.next) {
             ledger.next += 1;

@@ -93,8 +93,8 @@ fn add(
     run.cases(&runner, &index, verdict)?;
 
     let request = CaseRequest { oracle, ..context.request(recipe) };
-    let outcome = (!verdict.failed()).then(|| runner.outcomes(&[request])).transpose()?;
-    let expected = outcome.into_iter().flatten().next().and_then(|mut outcome| {
+    let outcome = (!verdict.failed()).then(|| runner.outcome(request)).transpose()?;
+    let expected = outcome.and_then(|mut outcome| {
         let expected = Expected::take(&mut outcome);
         let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
         let mut judged = Judgement::new(&recipe.params, &buffers, outcome.faults, outcome.printed);

@@ -1,6 +1,7 @@
 //! Specs, cases, inputs and goldens, through the crate's public face.
 
 mod cases;
+mod fuzzing;
 mod generator;
 mod goldens;
 mod specs;

@@ -179,6 +179,13 @@ impl Ran {
             .unwrap_or_else(|| panic!("no {test} in:\n{}", self.text))
     }
 
+    #[track_caller]
+    pub fn result_on(&self, test: &str, backend: &str) -> &Value {
+        let is_it = |result: &&Value| result["test"] == test && result["backend"] == backend;
+        let found = self.results().iter().find(is_it);
+        found.unwrap_or_else(|| panic!("no {test} on {backend} in:\n{}", self.text))
+    }
+
     /// Checks a test's status, or `status/kind`.
     #[track_caller]
     pub fn gives(&self, test: &str, verdict: &str) -> &Self {

@@ -106,7 +106,7 @@ fn a_failure_is_in_every_report_with_a_command_that_repeats_it() {
     );
     let again = project.finish(&mut shell);
     again.exits(1).gives("it's", "fail/mismatch");
-    assert_eq!(again.results().len(), 1);
+    assert!(again.results().iter().all(|result| result["test"] == "it's"));
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn the_goldens_catch_every_mutant() {
         Mutation::all().iter().flat_map(|mutation| mutation.plant(root, &shipped)).collect();
 
     let output = Command::new(env!("CARGO_BIN_EXE_warpdiff"))
-        .args(["run", "--backend", "cpu", "--json", "report.json"])
+        .args(["run", "--backend", "cpu", "--shrink-time", "0", "--json", "report.json"])
         .current_dir(root)
         .output()
         .unwrap();

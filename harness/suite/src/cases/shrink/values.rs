@@ -141,7 +141,8 @@ impl Test {
             *counts.entry(input.bits(index)).or_default() += 1;
         }
         let (&usual, _) = counts.iter().rev().max_by_key(|(_, count)| **count)?;
-        let others: Vec<_> = (0..input.len()).filter(|&at| input.bits(at) != usual).collect();
+        let others = (0..input.len()).filter(|&at| input.bits(at) != usual);
+        let others: Vec<_> = others.take(FEW + 1).collect();
         let element =
             |&at: &usize| format!("{:?} = {}", input.coordinates(at), dtype.format(input.bits(at)));
         let planted = case.planted.iter().filter(|plant| plant.buffer == name);
