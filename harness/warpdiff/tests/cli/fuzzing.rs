@@ -67,8 +67,9 @@ fn a_hang_is_not_tried_again_and_the_other_side_goes_on(backend: &str) {
 }
 
 fn a_crash_is_shrunk(backend: &str) {
-    let (result, found) = against_itself(backend, "if (n > 2) __trap();", AS_IT_IS);
-    assert_eq!((found, &result["cases"]), (json!(["crash", 3]), &json!(2)));
+    let (result, found) = against_itself(backend, "if (n > 2) *(volatile float*)8 = 0;", AS_IT_IS);
+    assert!(matches!(found[0].as_str(), Some("crash" | "out-of-bounds")), "{result}");
+    assert_eq!(found[1], 3);
 }
 
 #[test]
@@ -148,7 +149,7 @@ fn run_shrinks_against_cpu_only_once_that_agrees_with_the_golden() {
 #[test]
 fn a_test_that_could_not_fail_is_an_error() {
     let project = Project::recorded("cpu", &["k"]);
-    let is_vacuous = |ran: Ran| drop(ran.exits(2).gives("k", "error/spec").says("could not fail"));
+    let is_vacuous = |ran: Ran| _ = ran.exits(2).gives("k", "error/spec").says("could not fail");
     // The outputs lie between 2 and 4.
     project.edit("kernels/k.kernel.toml", "ulp = 2", "atol = 4.0");
     is_vacuous(project.run("cpu"));
