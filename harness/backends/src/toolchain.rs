@@ -53,7 +53,7 @@ pub struct Module {
 }
 
 /// A kernel as it was compiled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     /// The name in the spec.
     pub name: String,

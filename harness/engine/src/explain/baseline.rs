@@ -25,7 +25,7 @@ pub struct Wanted {
 }
 
 fn run_one(referee: &Referee, runner: &Runner, case: &Recipe) -> Result<Outcome, Stopped> {
-    Ok(runner.outcomes(&[referee.context.request(case)])?.pop().unwrap_or_default())
+    runner.outcome(referee.context.request(case))
 }
 
 /// The same fault, as the reference's.

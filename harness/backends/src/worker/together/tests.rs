@@ -64,16 +64,13 @@ fn job() -> Job {
     let classes = [Class::Pointer, Class::Pointer, Class::Integer];
     let kernel = Kernel {
         name: "invert".into(),
-        lowered: "invert".into(),
         parameters: classes.map(|class| Parameter { size: 8, class }).into(),
-        static_shared: 0,
-        max_threads: None,
+        ..Kernel::default()
     };
-    let (symbols, warnings, renames) = Default::default();
     Job {
         test: Project::find(folder.path()).unwrap().test_at(&spec, "k").unwrap(),
         target: Target::cpu(Side::Cuda),
-        module: Module { image: Vec::new(), kernels: vec![kernel], symbols, warnings, renames },
+        module: Module { kernels: vec![kernel], ..Module::default() },
         host_library: None,
     }
 }
