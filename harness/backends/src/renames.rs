@@ -3,6 +3,7 @@
 //! The headers in `include/hip/cuda` make them. This module says which ones a source relies on.
 
 use crate::sources::Sources;
+use crate::strip::STAND_IN;
 use regex::Regex;
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -70,7 +71,8 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 /// Conditions are not evaluated, so a name in a branch for CUDA alone counts too.
 pub fn used(sources: &Sources) -> Vec<String> {
     let mut seen = HashSet::new();
-    let tokens = sources.files.iter().flat_map(|file| TOKEN.captures_iter(&file.text));
+    let theirs = sources.files.iter().filter(|file| !file.path.starts_with(STAND_IN.0));
+    let tokens = theirs.flat_map(|file| TOKEN.captures_iter(&file.text));
     let tokens = tokens.filter_map(|token| Some(token.get(1).or(token.get(2))?.as_str()));
     tokens
         .filter(|&token| seen.insert(token))

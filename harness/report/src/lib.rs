@@ -24,6 +24,7 @@ mod matrix;
 mod model;
 mod page;
 mod runs;
+mod scaffold;
 mod shell;
 mod terminal;
 mod text;
@@ -41,6 +42,7 @@ pub use json::{ReadError, read_json};
 pub use listing::{ListedTest, Listing};
 pub use model::*;
 pub use runs::{RelativeTime, Run, Share};
+pub use scaffold::{FoundKernel, Scaffold, ScaffoldFile};
 pub use shell::shell_line;
 pub use terminal::{Terminal, print_error, print_warning};
 

@@ -72,6 +72,6 @@ impl Listing {
 }
 
 /// serde refuses a path that is not UTF-8, which would cost the whole listing.
-fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&path.to_string_lossy())
 }

@@ -38,3 +38,6 @@ pub use project::{Project, RemoteHost};
 pub use recipe::{Change, Edit, Origin, Plant, Planted, Recipe, Special};
 pub use target::{Build, Side, Target, is_prebuilt};
 pub use test::Test;
+
+/// A JSON Schema of a spec, for editors.
+pub const SCHEMA: &str = include_str!("../kernel.schema.json");

@@ -69,6 +69,8 @@ pub enum Command {
     Diff(crate::commands::diff::DiffArgs),
     /// Merge runners' JSON reports into one matrix
     Report(crate::commands::merge::ReportArgs),
+    /// Write specs for a file's kernels, or a small project to start from
+    Init(crate::commands::init::InitArgs),
     /// List the tests, and the state of their goldens
     List {
         #[command(flatten)]

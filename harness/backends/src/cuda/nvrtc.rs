@@ -3,7 +3,7 @@
 use super::flags::{for_architecture, number};
 use super::{cubin, driver};
 use crate::library::{Library, Search, function_table, stamp};
-use crate::rtc::{self, Api, Compilation, Frontend, Headers, headers};
+use crate::rtc::{self, Api, Compilation, Frontend, HIP_NAMES, Headers, headers};
 use crate::{Fault, Module, Toolchain, Unit};
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,10 @@ pub(super) const SEARCH: Search = Search {
 };
 
 /// NVRTC has the device half of these built in, and can't compile their host half.
-const HEADERS: Headers = headers!("cuda": "warpdiff/nvrtc.h";
+const HEADERS: Headers = headers!("cuda": "warpdiff/nvrtc.h", "hipcub/hipcub.hpp";
     empty: "cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_functions.h",
-    "device_launch_parameters.h"
+    "device_launch_parameters.h", "hip/device_functions.h", "hip/hip_common.h",
+    "hip/hip_runtime_api.h", "hip/hip_vector_types.h", "hip/math_functions.h"
 );
 
 /// The header by which a toolkit's folder of headers is known.
@@ -117,7 +118,7 @@ impl Toolchain for Nvrtc {
 
     fn fingerprint(&self) -> String {
         let toolkit: Vec<_> = self.include.iter().map(|at| stamp(&at.join(LANDMARK))).collect();
-        let (library, ours) = (stamp(&self.api.file()), rtc::additions(&[HEADERS]));
+        let (library, ours) = (stamp(&self.api.file()), rtc::additions(&[HEADERS, HIP_NAMES]));
         format!("{} {} {library} {toolkit:?} {ours}", self.name(), self.arch)
     }
 
@@ -127,7 +128,7 @@ impl Toolchain for Nvrtc {
         let compilation = Compilation {
             frontend: Frontend::Library(&self.api),
             title: format!("{} for {}", self.name(), self.arch),
-            headers: &[HEADERS],
+            headers: &[HEADERS, HIP_NAMES],
             preludes: &["warpdiff/nvrtc.h"],
             include: &self.include,
             options,
@@ -141,12 +142,6 @@ impl Toolchain for Nvrtc {
                          beside {}; set CUDA_PATH to a toolkit that has them",
                         self.api.file().display()
                     );
-                } else if ["__host__", "\"cuda", "device-side"]
-                    .iter()
-                    .any(|it| fault.message.contains(it))
-                {
-                    fault.message += "\nhelp: NVRTC compiles device code alone; put any host code \
-                                      under #ifndef __CUDACC_RTC__";
                 }
                 Err(fault)
             }

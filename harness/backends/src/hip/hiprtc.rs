@@ -21,10 +21,10 @@ pub(super) const HEADERS: Headers = headers!("hip":
 /// CUDA's headers and names, in terms of HIP's.
 pub(super) const COMPAT: Headers = headers!("hip/cuda":
     "cooperative_groups/reduce.h", "cooperative_groups/scan.h", "cuda_bf16.h", "cuda_fp8.h",
-    "math_constants.h",
+    "cooperative_groups.h", "math_constants.h",
     "warpdiff/compat.h", "warpdiff/groups.h", "warpdiff/half.h", "warpdiff/rounding.h",
     "warpdiff/warp.h";
-    empty: "cooperative_groups.h", "cuda.h", "cuda_fp16.h", "cuda_runtime.h", "cuda_runtime_api.h",
+    empty: "cuda.h", "cuda_fp16.h", "cuda_runtime.h", "cuda_runtime_api.h",
     "device_functions.h", "device_launch_parameters.h", "vector_functions.h", "vector_types.h"
 );
 

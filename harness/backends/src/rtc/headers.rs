@@ -23,7 +23,7 @@ pub(crate) use headers;
 /// What both compilers get.
 pub(super) const STANDARD: Headers = headers!("rtc":
     "warpdiff/prelude.h", "warpdiff/signature.h",
-    "algorithm", "assert.h", "cassert", "cmath", "cstdlib", "cstring", "limits", "type_traits",
+    "algorithm", "array", "assert.h", "cassert", "cmath", "cstdlib", "cstring", "limits", "type_traits",
     "utility";
     empty: "cfloat", "cinttypes", "climits", "cstddef", "cstdint", "cstdio", "float.h", "inttypes.h",
     "limits.h", "math.h", "stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h"
@@ -32,6 +32,13 @@ pub(super) const STANDARD: Headers = headers!("rtc":
 /// What nvcc and hipcc get instead, since they have the host's standard library.
 pub(super) const OFFLINE: Headers =
     headers!("rtc": "warpdiff/address.h", "warpdiff/signature.h"; empty:);
+
+/// HIP's headers in terms of CUDA's, for hipified source on the CUDA side.
+pub(crate) const HIP_NAMES: Headers = headers!("cuda":
+    "hip/hip_bf16.h", "hip/hip_bfloat16.h", "hip/hip_cooperative_groups.h", "hip/hip_fp16.h",
+    "hip/hip_fp8.h", "hip/hip_math_constants.h", "hip/hip_runtime.h";
+    empty:
+);
 
 /// Writes the headers into `folder`. Logs and line tables call each `<warpdiff>/NAME`.
 pub(super) fn write(folder: &Path, sets: &[&[Header]]) -> io::Result<()> {

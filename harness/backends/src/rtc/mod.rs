@@ -7,7 +7,7 @@ pub(crate) mod image;
 mod log;
 
 pub(crate) use api::{Api, Output};
-pub(crate) use headers::{Header, Headers, headers};
+pub(crate) use headers::{HIP_NAMES, Header, Headers, headers};
 
 use crate::offline::Program;
 use crate::sources::Sources;

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::path::Path;
 
 /// The folder, in no file system, and the name of what takes a host header's place.
-const STAND_IN: (&str, &str) = ("/<warpdiff>", "warpdiff-host.h");
+pub(crate) const STAND_IN: (&str, &str) = ("/<warpdiff>", "warpdiff-host.h");
 
 /// The pragmas that belong to the statement or declaration after them.
 const ATTACHED: &[&str] = &["nv_exec_check_disable", "hd_warning_disable"];

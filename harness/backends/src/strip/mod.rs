@@ -12,8 +12,15 @@ mod macros;
 mod outline;
 mod parse;
 mod reach;
+mod signature;
 mod split;
 mod tokens;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use edit::STAND_IN;
+pub use signature::{Signature, Type, Variable, signatures};
 
 use crate::sources::Sources;
 use crate::{Fault, Module, Toolchain, Unit};

@@ -4,6 +4,7 @@ mod cases;
 mod fuzzing;
 mod generator;
 mod goldens;
+mod schema;
 mod specs;
 mod support;
 mod wrong_specs;

@@ -4,6 +4,7 @@ pub mod check;
 pub mod diff;
 pub mod drift;
 pub mod fuzz;
+pub mod init;
 mod manual;
 pub mod merge;
 mod output;
@@ -33,6 +34,7 @@ pub fn execute(command: Command) -> Exit {
                 engine::record(context, &testing.backends, force, terminal)
             }))
         }
+        Command::Init(args) => args.execute(),
         Command::Fuzz(args) => Ok(args.execute()),
         Command::Replay(args) => Ok(args.execute()),
         Command::Promote(args) => Ok(args.execute()),

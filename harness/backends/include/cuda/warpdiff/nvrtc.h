@@ -1,4 +1,4 @@
-// Macros that nvcc defines and NVRTC does not.
+// What nvcc has and NVRTC does not.
 #pragma once
 
 #ifndef CUDART_VERSION
@@ -7,3 +7,15 @@
 #ifndef CUDA_VERSION
 #define CUDA_VERSION CUDART_VERSION
 #endif
+
+// Under nvcc `int64_t` is `long`, so it mixes with `long` and `size_t`. Here it is `long long`.
+#define WARPDIFF_MIXED(Result, A, B)                                           \
+    __device__ inline Result min(A a, B b) { return min(Result(a), Result(b)); } \
+    __device__ inline Result max(A a, B b) { return max(Result(a), Result(b)); }
+#define WARPDIFF_EITHER(Result, A, B) WARPDIFF_MIXED(Result, A, B) WARPDIFF_MIXED(Result, B, A)
+WARPDIFF_EITHER(int64_t, int64_t, long)
+WARPDIFF_EITHER(uint64_t, int64_t, unsigned long)
+WARPDIFF_EITHER(uint64_t, uint64_t, long)
+WARPDIFF_EITHER(uint64_t, uint64_t, unsigned long)
+#undef WARPDIFF_EITHER
+#undef WARPDIFF_MIXED

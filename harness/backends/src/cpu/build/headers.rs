@@ -1,6 +1,7 @@
 //! The C++ headers that stand in for the vendors', and their precompiled form.
 
 use crate::cpu::compiler::{Compiler, Family};
+use crate::rtc::HIP_NAMES;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -84,7 +85,7 @@ const VENDOR_HEADERS: &[(&str, &[&str])] = &[
 
 /// A digest of all that [`Headers::write`] writes.
 pub(super) fn digest() -> Digest {
-    let mut text = format!("{VENDOR_HEADERS:?}");
+    let mut text = format!("{VENDOR_HEADERS:?}{HIP_NAMES:?}");
     text.extend(FILES.iter().flat_map(|&(name, contents)| [name, contents]));
     Digest::of(text.as_bytes())
 }
@@ -105,7 +106,11 @@ impl Headers {
         }
         for (ours, theirs) in VENDOR_HEADERS {
             for name in theirs.iter().filter(|name| cuda_names || name.starts_with("hip/")) {
-                write(name, &format!("#include <warpdiff/{ours}>\n"))?;
+                let mut text = format!("#include <warpdiff/{ours}>\n");
+                if let Some((_, names)) = HIP_NAMES.iter().find(|(header, _)| header == name) {
+                    text += &format!("#if !WARPDIFF_HIP\n{names}#endif\n");
+                }
+                write(name, &text)?;
             }
         }
         write("precompiled.h", "#include <warpdiff/prelude.h>\n")?;

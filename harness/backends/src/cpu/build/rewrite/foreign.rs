@@ -42,6 +42,7 @@ const NAMES: &[&str] = &[
     "cudaSurfaceObject_t",
     "hipTextureObject_t",
     "hipSurfaceObject_t",
+    "block_tile_memory",
     "this_cluster",
     "__cluster_dims__",
     "memcpy_async",

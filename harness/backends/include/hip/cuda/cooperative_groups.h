@@ -1,0 +1,43 @@
+// HIP's cooperative groups are built in. CUDA's tiles also shuffle vectors and structs.
+#pragma once
+
+#include <warpdiff/groups.h>
+
+namespace cooperative_groups {
+
+template <unsigned Size, class Parent = void>
+struct warpdiff_tile : thread_block_tile<Size, Parent> {
+    using Tile = thread_block_tile<Size, Parent>;
+
+    template <class Other>
+    __device__ warpdiff_tile(const thread_block_tile<Size, Other>& tile) : Tile(tile) {}
+
+    __device__ static constexpr unsigned size() { return Size; }
+    __device__ static constexpr unsigned num_threads() { return Size; }
+
+#define WARPDIFF_SHUFFLE(name)                                                                      \
+    template <class T>                                                                              \
+    __device__ T name(T value, unsigned operand) const {                                            \
+        return warpdiff_groups::by_words(value, [&](int word) { return Tile::name(word, operand); }); \
+    }
+    WARPDIFF_SHUFFLE(shfl)
+    WARPDIFF_SHUFFLE(shfl_up)
+    WARPDIFF_SHUFFLE(shfl_down)
+    WARPDIFF_SHUFFLE(shfl_xor)
+#undef WARPDIFF_SHUFFLE
+};
+
+template <unsigned Size, class Parent>
+__device__ warpdiff_tile<Size, Parent> warpdiff_partition(const Parent& parent) {
+    return tiled_partition<Size>(parent);
+}
+
+template <class Parent>
+__device__ auto warpdiff_partition(const Parent& parent, unsigned size) {
+    return tiled_partition(parent, size);
+}
+
+}  // namespace cooperative_groups
+
+#define thread_block_tile warpdiff_tile
+#define tiled_partition warpdiff_partition

@@ -1,0 +1,48 @@
+//! `warpdiff init`.
+
+use super::{context, written};
+use crate::args::define;
+use clap::Args;
+use std::path::PathBuf;
+use warpdiff_engine::{self as engine, Init, Options};
+use warpdiff_report::{Exit, Problem, Terminal};
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// A CUDA or HIP source file [default: write an example]
+    #[arg(value_name = "FILE")]
+    source: Option<PathBuf>,
+    /// Write a spec for this kernel alone [repeatable]
+    #[arg(short, long = "kernel", value_name = "NAME", requires = "source")]
+    kernels: Vec<String>,
+    /// A folder of the file's headers [repeatable]
+    #[arg(short = 'I', long, value_name = "DIR", requires = "source")]
+    include: Vec<PathBuf>,
+    /// A macro that the file is built with [repeatable]
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", value_parser = define, requires = "source")]
+    defines: Vec<(String, String)>,
+    /// Write the kernels and the files as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+impl InitArgs {
+    pub fn execute(self) -> Result<Exit, Problem> {
+        let Self { source, kernels, include, defines, json } = self;
+        let request = Init { source, kernels, include };
+        let mut context = context(Options { defines, ..Options::default() })?;
+        let scaffold = engine::init(&context, &request)?;
+        scaffold.print();
+        let mut exit = written(json.iter().map(|path| scaffold.write_json(path)));
+        if request.source.is_none() {
+            let terminal = Terminal::new(false);
+            let report = engine::record_example(&mut context, &terminal);
+            terminal.summary(&report);
+            exit = exit.max(report.exit());
+        }
+        if exit == Exit::Passed {
+            scaffold.print_next();
+        }
+        Ok(exit)
+    }
+}
