@@ -16,8 +16,7 @@ engine=$WARPDIFF_ENGINE
 build=(--file "$root/containers/Containerfile" --network host)
 if [[ $("$engine" --version) == podman* ]] && ((UID == 0)); then
     # Podman's own defaults may be above what this machine allows.
-    limits="--ulimit nofile=$(ulimit -Hn) --ulimit nproc=$(ulimit -Hu | sed s/unlimited/-1/)"
-    export WARPDIFF_ENGINE_FLAGS="$limits ${WARPDIFF_ENGINE_FLAGS:-}"
+    export WARPDIFF_ENGINE_FLAGS="--ulimit nofile=4096 --ulimit nproc=4096 ${WARPDIFF_ENGINE_FLAGS:-}"
 fi
 read -r -a flags <<<"${WARPDIFF_ENGINE_FLAGS:-}"
 
@@ -74,6 +73,10 @@ for pair in cuda,sm_90,gfx942 rocm,gfx942,sm_90; do
     exits 0 bare "warpdiff:$target" run --filter saxpy --backend cpu
     ok "$target has its own compiler and not the other"
 done
+
+exits 1 bare --user 12345:12345 warpdiff:dual run --filter saxpy --backend cpu -D 'blockIdx=gridDim'
+says "warpdiff replay"
+ok "a user that the image does not know can run, and save a failing case"
 
 if [[ ! -e /dev/nvidiactl && ! -e /dev/kfd ]]; then
     exits 3 bare warpdiff:dual run --backend gpu

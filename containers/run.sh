@@ -73,8 +73,9 @@ if [[ -e /dev/kfd ]]; then
         flags+=(--group-add keep-groups)
     else
         # By number: the image's `render` group, if it has one, is not the host's.
-        while read -r group; do flags+=(--group-add "$group"); done \
-            < <(find /dev/kfd /dev/dri -maxdepth 1 \( -name kfd -o -name 'renderD*' \) -printf '%G\n' | sort -u)
+        for group in $(stat -c %g /dev/kfd /dev/dri/renderD* | sort -u); do
+            flags+=(--group-add "$group")
+        done
     fi
 fi
 
