@@ -74,9 +74,9 @@ for pair in cuda,sm_90,gfx942 rocm,gfx942,sm_90; do
     ok "$target has its own compiler and not the other"
 done
 
-exits 1 bare --user 12345:12345 warpdiff:dual run --filter saxpy --backend cpu -D 'blockIdx=gridDim'
-says "warpdiff replay"
-ok "a user that the image does not know can run, and save a failing case"
+exits 0 bare --user 12345:12345 --entrypoint sh warpdiff:dual \
+    -c 'warpdiff run --filter saxpy --backend cpu --junit warpdiff-out/junit.xml'
+ok "a user that the image does not know can run, and write to warpdiff-out"
 
 if [[ ! -e /dev/nvidiactl && ! -e /dev/kfd ]]; then
     exits 3 bare warpdiff:dual run --backend gpu
