@@ -173,7 +173,7 @@ class Action(unittest.TestCase):
         self.assertIn(".xml", [path.suffix for path in self.use(3, backend="hip:99").uploaded])
 
     def test_inputs_stay_text(self) -> None:
-        label = "-a \"b\" $(touch ran) `touch ran`; é"
+        label = '-a "b" $(touch ran) `touch ran`; é'
         shutil.copytree(self.project / "kernels", self.project / "-my $(touch ran)")
         job = self.use(0, backend="cpu", label=label, paths="\n -my $(touch ran)\r\n\n")
         self.assertEqual({result["label"] for result in job.results()}, {label})
