@@ -42,7 +42,7 @@ pub use fuzz::{Fuzz, fuzz};
 pub use init::{Init, init, record_example};
 pub use list::list;
 pub use merge::{Merge, merge};
-pub use record::{promote, record};
+pub use record::{promote, record, record_from};
 pub use replay::{Replay, replay};
 pub use run::run;
 pub use saved::{CaseReference, LoadedCase, load_case};

@@ -5,7 +5,7 @@ use crate::vacuity::Vacuity;
 use crate::verdict::Judgement;
 use indexmap::IndexMap;
 use warpdiff_backends::{Backend, CaseRequest, Outcome, Prepared, Stopped};
-use warpdiff_numerics::{Digest, Tensor, TensorView, Tolerance, compare};
+use warpdiff_numerics::{Digest, Tensor, TensorView, Tolerance, compare, compare_and_survey};
 use warpdiff_suite::golden::Provenance;
 use warpdiff_suite::{Recipe, Test};
 
@@ -59,12 +59,14 @@ pub struct Referee<'a> {
     pub test: &'a Test,
     /// Whether the tolerances are set aside.
     pub bitwise: bool,
+    /// Whether differences within tolerance are surveyed too, for a report to show.
+    pub surveys: bool,
     pub vacuity: Vacuity,
 }
 
 impl<'a> Referee<'a> {
     pub fn new(context: &'a Context, test: &'a Test, bitwise: bool) -> Self {
-        Self { context, test, bitwise, vacuity: Vacuity::default() }
+        Self { context, test, bitwise, surveys: true, vacuity: Vacuity::default() }
     }
 
     /// Runs cases on a reference. Each gives its own faults, and what others must match.
@@ -121,6 +123,7 @@ impl<'a> Referee<'a> {
             let got = got.as_ref().map_or(same, Tensor::view);
             let tolerance = Tolerance { bitwise: self.bitwise, ..buffer.tolerance.clone() };
             self.vacuity.observe(want.view(), &tolerance);
+            let compare = if self.surveys { compare_and_survey } else { compare };
             judgement.compared(buffer, &tolerance, compare(want.view(), got, &tolerance));
         }
         judgement.recipe = judgement.kind().map(|_| case.clone());

@@ -122,7 +122,9 @@ impl Run<'_> {
     ) {
         let referee @ Referee { context, test, .. } = &self.referee;
         let is_stand_in = self.backend.name() == STAND_IN.to_string();
-        let may_shrink = !context.options.shrink_time.is_zero() && kind != Kind::Timeout;
+        let may_shrink = !context.options.shrink_time.is_zero()
+            && kind != Kind::Timeout
+            && case.recipe.given.is_none();
         let stand_in = (may_shrink && !is_stand_in).then(|| self.stand_in(cpu(), case));
         if let (Some(Err(why)), Kind::Mismatch) = (&stand_in, kind) {
             verdict.result.shrinking = Some(format!("not tried: it takes {STAND_IN}, which {why}"));
@@ -167,11 +169,13 @@ impl Run<'_> {
     /// The error, with the way to mend it.
     pub fn golden_fault(&self, error: &GoldenError, recorded: Option<&Provenance>) -> Fault {
         let backend = recorded.map_or("gpu", |recorded| &recorded.backend);
+        let is_files = recorded.is_some_and(Provenance::is_files);
+        let source = if is_files { ["--from", "FILE"] } else { ["--backend", backend] };
         let record = |force: &[&str]| {
             self.referee.context.command_line(
                 "record",
                 &self.referee.test.name,
-                &[&["--backend", backend], force].concat(),
+                &[&source, force].concat(),
             )
         };
         let help = match error {
@@ -195,6 +199,9 @@ impl Run<'_> {
 
 /// Where a golden came from, in words.
 pub fn describe(recorded: &Provenance) -> String {
+    if recorded.is_files() {
+        return "recorded from files".into();
+    }
     let emulated = if recorded.emulated {
         format!(" ({}, emulated)", recorded.backend)
     } else {

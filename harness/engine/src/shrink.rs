@@ -20,6 +20,10 @@ pub fn shrink(
     failure: Recipe,
     kind: Kind,
 ) -> Recipe {
+    if failure.given.is_some() {
+        verdict.result.shrinking = Some("not tried: the inputs came from a file".into());
+        return failure;
+    }
     let is_mismatch = kind == Kind::Mismatch;
     // Each step toward a hang would cost the whole timeout.
     let worthwhile = kind != Kind::Timeout && (reference.is_some() || !is_mismatch);

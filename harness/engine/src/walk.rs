@@ -30,3 +30,8 @@ fn visit(folder: &Path, above: &mut Vec<PathBuf>, files: &mut Vec<PathBuf>) -> R
     above.pop();
     Ok(())
 }
+
+/// Whether a file has one of these extensions, in either case.
+pub fn has_extension(file: &Path, extensions: &[&str]) -> bool {
+    file.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
+}

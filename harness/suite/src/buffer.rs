@@ -1,6 +1,6 @@
 //! A test's buffers, and their shapes and tolerances in a case.
 
-use crate::data::Data;
+use crate::data::{Data, Order};
 use crate::error::{Fault, Span};
 use crate::expr::{Expr, Scope, Value, WARP_SIZE};
 use crate::{Recipe, Side, SpecError, Special, Target, Test};
@@ -70,6 +70,8 @@ pub(crate) struct BufferSpec {
     /// The bytes of the `data`'s file, for a machine that does not have it.
     pub carried: Option<crate::Bytes>,
     pub specials: Vec<Special>,
+    #[serde(default)]
+    pub sorted: Option<Order>,
     pub tolerance: ToleranceSpec,
     pub symbol: Option<String>,
     pub span: Span,
@@ -79,6 +81,11 @@ impl BufferSpec {
     /// Whether another seed gives it other values.
     pub fn is_random(&self) -> bool {
         self.data.as_ref().is_some_and(Data::is_random)
+    }
+
+    /// Whether it is an input that edits and planted values may change.
+    pub fn is_editable(&self) -> bool {
+        self.role.is_input() && self.data.as_ref().is_some_and(Data::is_editable)
     }
 
     pub fn shape(&self, scope: &Scope) -> Result<Vec<usize>, Fault> {

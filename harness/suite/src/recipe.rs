@@ -1,8 +1,9 @@
 //! What a case is stored as. This is part of the golden format.
 
-use crate::Params;
 use crate::expr::Value;
+use crate::{Bytes, Params};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// All that it takes to make a case's inputs again: parameters, seed and planted values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,29 @@ pub struct Recipe {
     /// Single elements, set after the edits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub planted: Vec<Plant>,
+    /// Inputs that another program made, which take the place of the generator's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given: Option<Given>,
+}
+
+/// A `.safetensors` file with inputs, by their buffers' names.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Given(Arc<Bytes>);
+
+impl Given {
+    pub(crate) fn new(file: Vec<u8>) -> Self {
+        Self(Arc::new(Bytes(file)))
+    }
+
+    pub(crate) fn file(&self) -> &[u8] {
+        &self.0.0
+    }
+}
+
+impl std::fmt::Debug for Given {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Given({})", warpdiff_numerics::Digest::of(self.file()))
+    }
 }
 
 impl Recipe {
@@ -26,7 +50,8 @@ impl Recipe {
 
     /// A recipe for plain random data. Only the low 53 bits of `seed` are kept.
     pub fn new(params: Params, seed: u64) -> Self {
-        Self { params, seed: seed & Self::MAX_SEED, edits: Vec::new(), planted: Vec::new() }
+        let seed = seed & Self::MAX_SEED;
+        Self { params, seed, edits: Vec::new(), planted: Vec::new(), given: None }
     }
 }
 
@@ -42,6 +67,8 @@ pub enum Origin {
     Pinned,
     /// It failed once.
     Regression,
+    /// Another program saved its inputs and outputs.
+    Given,
 }
 
 /// A change to one buffer's random data. It has no effect on `fill` or `file` data.

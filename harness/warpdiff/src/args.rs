@@ -39,13 +39,17 @@ pub enum Command {
         #[command(flatten)]
         failures: Failures,
     },
-    /// Write goldens from one backend, which must be named
+    /// Write goldens from one backend, which must be named, or from saved arrays
     Record {
         #[command(flatten)]
         testing: Testing,
         /// Replace goldens that would change
         #[arg(long)]
         force: bool,
+        /// Take one test's inputs and outputs from a .npz or .safetensors file, or from each in a
+        /// folder, and run nothing [repeatable]
+        #[arg(long, value_name = "FILE", conflicts_with = "backends")]
+        from: Vec<PathBuf>,
         #[command(flatten)]
         checks: Checks,
     },

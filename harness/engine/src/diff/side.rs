@@ -1,6 +1,7 @@
 //! The tensors of one file or folder, by name.
 
 use super::natural::Natural;
+use crate::walk::{files_below, has_extension};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -36,12 +37,12 @@ impl Side {
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<(), String> {
-        let (files, ignored): (Vec<_>, _) = crate::walk::files_below(folder)?
+        let (files, ignored): (Vec<_>, _) = files_below(folder)?
             .into_iter()
-            .partition(|file| is_one_of(file, &TENSOR_FILES) || is_one_of(file, &PICKLES));
+            .partition(|file| has_extension(file, &TENSOR_FILES) || has_extension(file, &PICKLES));
         self.ignored = ignored;
         // A golden's index is no surprise.
-        self.ignored.retain(|file| !is_one_of(file, &["json"]));
+        self.ignored.retain(|file| !has_extension(file, &["json"]));
 
         // Names lack the extension, so that two formats can be compared, unless it is needed.
         let mut stems = HashMap::<PathBuf, usize>::new();
@@ -85,8 +86,4 @@ impl Side {
 /// An error, with the file that it is about.
 pub fn at(path: &Path, error: impl Display) -> String {
     format!("{}: {error}", path.display())
-}
-
-fn is_one_of(file: &Path, extensions: &[&str]) -> bool {
-    file.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
 }

@@ -77,7 +77,10 @@ pub fn inquire(
     };
     if let Other::Recorded(recorded) = &other {
         verdict.result.reference = Some(run::describe(recorded));
-        if recorded.source != runner.prepared.source_digest && !gap.is_none() {
+        if !recorded.is_files()
+            && recorded.source != runner.prepared.source_digest
+            && !gap.is_none()
+        {
             findings.note("note", "the golden was recorded from another text of the source");
         }
     }

@@ -144,7 +144,8 @@ impl Fuzzer<'_> {
                 None => None,
             });
         }
-        let referee = Referee::new(self.context, test, self.plan.bitwise);
+        let referee =
+            Referee { surveys: false, ..Referee::new(self.context, test, self.plan.bitwise) };
         let default = if deadline.is_some() { u64::MAX } else { DEFAULT_CASES };
         let limits = Limits { cases: self.plan.cases.unwrap_or(default), deadline };
         Campaign::run(&referee, &runners, &mut verdicts, self.seed, limits, self.share)?;

@@ -85,7 +85,7 @@ fn read_all(plan: &Merge, problems: &mut Vec<Problem>) -> Vec<(PathBuf, Report)>
 
 fn json_files(folder: &Path) -> Result<Vec<PathBuf>, String> {
     let mut files = crate::walk::files_below(folder)?;
-    files.retain(|file| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));
+    files.retain(|file| crate::walk::has_extension(file, &["json"]));
     Ok(files)
 }
 

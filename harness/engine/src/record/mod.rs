@@ -1,8 +1,10 @@
 //! `record`: write goldens from one backend.
 
 mod change;
+mod files;
 mod promote;
 
+pub use files::record_from;
 pub use promote::promote;
 
 use crate::context::usage;
@@ -47,8 +49,14 @@ fn record_test(
     verdict: &mut Verdict,
 ) -> Result<(), Stopped> {
     let golden_fault = |error: GoldenError| Fault::new(Kind::Golden, error.to_string());
-    require_trust(test, backend)?;
     let old = context.store.index(&test.name);
+    // No kernel could make it again, so even `force`, over a whole suite, must not lose it.
+    if old.as_ref().is_ok_and(|old| old.recorded.is_files()) {
+        let why = "kept, since it came from files; delete its folder to record it on a backend";
+        verdict.result.message = Some(why.into());
+        return Ok(());
+    }
+    require_trust(test, backend)?;
     let cases = cases(test, old.as_ref().ok())?;
     let oracle = test.host.as_ref().is_some_and(|host| host.oracle.is_some());
     let prepared = backend.prepare(test, oracle)?;

@@ -36,11 +36,19 @@ fn stored(dtype: Dtype) -> Stored {
 /// Reads a `.safetensors` file, in the order of the names. Complex numbers get a last axis of 2,
 /// and the dtypes of microscaling formats are their bytes.
 pub fn read_safetensors(bytes: &[u8]) -> Result<Vec<(String, Tensor)>, FormatError> {
-    let tensors = describe(bytes, bytes.len() as u64)?.into_iter().map(|(name, found, offset)| {
-        let data = &bytes[offset as usize..][..found.byte_len()];
-        (name, found.with_data(data))
-    });
-    Ok(tensors.collect())
+    let tensors = describe(bytes, bytes.len() as u64)?.into_iter();
+    Ok(tensors.map(|(name, found, offset)| (name, tensor_at(bytes, found, offset))).collect())
+}
+
+/// Reads one tensor of a `.safetensors` file, if it has that.
+pub fn read_safetensor(bytes: &[u8], name: &str) -> Result<Option<Tensor>, FormatError> {
+    let tensor = describe(bytes, bytes.len() as u64)?.into_iter().find(|it| it.0 == name);
+    Ok(tensor.map(|(_, found, offset)| tensor_at(bytes, found, offset)))
+}
+
+fn tensor_at(bytes: &[u8], description: Description, offset: u64) -> Tensor {
+    let data = &bytes[offset as usize..][..description.byte_len()];
+    description.with_data(data)
 }
 
 /// A file starts with its header's length, which can look like any other format's signature.

@@ -5,5 +5,6 @@ mod dtypes;
 mod files;
 mod reference;
 mod support;
+mod surveys;
 mod tolerances;
 mod truth;

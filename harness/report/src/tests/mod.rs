@@ -3,6 +3,7 @@
 mod files;
 mod json;
 mod junit;
+mod markup;
 mod process;
 mod shell;
 mod terminal;

@@ -107,7 +107,7 @@ impl Draw<'_> {
                     put(recipe, name, &shape, value, self.below(4) == 0);
                 }
             }
-            if buffer.role.is_input() && buffer.is_random() {
+            if buffer.is_editable() {
                 editable.push((name.clone(), shape));
             }
         }

@@ -8,6 +8,7 @@ mod edits;
 mod math;
 mod sampler;
 pub(crate) mod stream;
+mod structure;
 
 use crate::buffer::BufferSpec;
 use crate::error::{Fault, Span, shown};
@@ -18,6 +19,7 @@ pub(crate) use sampler::Sampler;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use stream::Stream;
+pub(crate) use structure::Order;
 use warpdiff_numerics::{Dtype, Tensor, files};
 
 /// Elements that are made at a time: few enough to stay in the first-level cache.
@@ -35,12 +37,20 @@ pub(crate) enum Data {
     Bits,
     Fill(Expr),
     File(PathBuf, Span),
+    Permutation(Span),
+    /// The last offset.
+    Offsets(Expr),
 }
 
 impl Data {
     /// Whether another seed gives other values.
     pub fn is_random(&self) -> bool {
         !matches!(self, Self::Fill(_) | Self::File(..))
+    }
+
+    /// Whether any element may take another value, as edits and planted values need.
+    pub fn is_editable(&self) -> bool {
+        self.is_random() && !matches!(self, Self::Permutation(_) | Self::Offsets(_))
     }
 }
 
@@ -52,6 +62,9 @@ pub(crate) fn generate(
     scope: &Scope,
 ) -> Result<Tensor, Fault> {
     let shape = spec.shape(scope)?;
+    if let Some(tensor) = given(name, spec, &shape, recipe)? {
+        return Ok(tensor);
+    }
     let mut tensor = match &spec.data {
         Some(Data::File(path, span)) => match &spec.carried {
             Some(bytes) => load(&bytes.0, path, *span, spec.dtype, &shape)?,
@@ -72,7 +85,44 @@ pub(crate) fn generate(
     for plant in recipe.planted.iter().filter(|plant| plant.buffer == name) {
         edits::plant(plant, &mut tensor);
     }
+    if tensor.bytes.is_empty() {
+        return Ok(tensor);
+    }
+    let stream = |shape: &[usize]| Stream::new(recipe.seed, name, shape);
+    match (&spec.data, spec.sorted) {
+        (Some(Data::Permutation(span)), _) => {
+            let stream = stream(&tensor.shape);
+            structure::permutation(&mut tensor, &stream, *span)?;
+        }
+        (Some(Data::Offsets(total)), _) => {
+            let (stream, last) = (stream(&tensor.shape), total.count(scope, "`offsets`", 0)?);
+            structure::offsets(&mut tensor, &stream, last, total.span)?;
+        }
+        (_, Some(order)) => structure::sort(&mut tensor, order),
+        (_, None) => {}
+    }
     Ok(tensor)
+}
+
+/// The input that the recipe brings with it, if it has this one.
+fn given(
+    name: &str,
+    spec: &BufferSpec,
+    shape: &[usize],
+    recipe: &Recipe,
+) -> Result<Option<Tensor>, Fault> {
+    let Some(given) = &recipe.given else { return Ok(None) };
+    let fault = |cause: String| {
+        let fault = spec.span.fault(format!("the saved input `{name}` {cause}"));
+        fault.help("save it again, and pass the file to `record --from`")
+    };
+    let tensor = files::read_safetensor(given.file(), name);
+    match tensor.map_err(|error| fault(format!("can't be read: {error}")))? {
+        Some(Tensor { dtype, shape: saved, .. }) if dtype != spec.dtype || saved != shape => Err(
+            fault(format!("is {dtype}{saved:?}, and the buffer is now {}{shape:?}", spec.dtype)),
+        ),
+        tensor => Ok(tensor),
+    }
 }
 
 /// Whether a buffer's `data` could give this value.

@@ -30,14 +30,14 @@ enum Law {
 }
 
 impl Sampler {
-    /// `None` for data from a file.
+    /// `None` where the elements are not drawn one by one.
     pub fn new(data: &Data, dtype: Dtype, scope: &Scope) -> Result<Option<Self>, Fault> {
         let everything = match dtype.int_range() {
             Some((least, greatest)) => [least, greatest].map(Value::Int),
             None => [-dtype.max_value(), dtype.max_value()].map(Value::Float),
         };
         let (law, bounds) = match data {
-            Data::File(..) => return Ok(None),
+            Data::File(..) | Data::Permutation(_) | Data::Offsets(_) => return Ok(None),
             Data::Bits => (Law::Bits, everything),
             Data::Fill(value) => (Law::Constant(value.bits(scope, dtype)?), everything),
             Data::Normal(exprs) => {

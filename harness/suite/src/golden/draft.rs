@@ -6,7 +6,7 @@
 //! tells a live draft from one whose process was killed.
 
 use super::{CASE_SUFFIX, Case, GoldenError, INDEX, Index, Output, Provenance, io};
-use crate::{Origin, Recipe};
+use crate::{Given, Origin, Recipe};
 use indexmap::IndexMap;
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -91,12 +91,16 @@ impl Draft {
                 Output { dtype: *dtype, shape: shape.clone(), digest: Digest::of(bytes) },
             )
         });
-        let case =
-            Case { origin, recipe, inputs, outputs: outputs.collect(), file, recorded: None };
+        let input_file = recipe.given.as_ref().map(|given| input_file_name(given.file()));
+        let outputs = outputs.collect();
+        let case = Case { origin, recipe, inputs, outputs, file, input_file, recorded: None };
         case.check_form(&self.folder.join(INDEX))?;
         // A file that an earlier case relies on is not written again: that could fail halfway.
-        if self.cases.iter().all(|earlier| earlier.file != case.file) {
-            self.stage(&case.file, &bytes)?;
+        let contents = [&bytes[..]].into_iter().chain(case.recipe.given.iter().map(Given::file));
+        for (file, bytes) in case.files().zip(contents) {
+            if !self.cases.iter().flat_map(Case::files).any(|earlier| earlier == file) {
+                self.stage(file, bytes)?;
+            }
         }
         self.cases.push(case);
         Ok(())
@@ -125,7 +129,8 @@ impl Draft {
 
         let _turn = locked(&self.root).map_err(|error| io(&self.root, error))?;
         let _made = MadeFolders::make(&self.folder).map_err(|error| io(&self.folder, error))?;
-        let files: HashSet<&str> = index.cases.iter().map(|case| case.file.as_str()).collect();
+        let files: HashSet<&str> =
+            index.cases.iter().flat_map(Case::files).map(String::as_str).collect();
         for file in &files {
             let held = fs::read(self.folder.join(file)).ok();
             if held.is_none() || held != fs::read(self.staging.path().join(file)).ok() {
@@ -187,6 +192,11 @@ fn remove_dead_drafts(root: &Path) {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
+}
+
+/// The name of a file of given inputs, which is also its checksum.
+pub(super) fn input_file_name(bytes: &[u8]) -> String {
+    format!("{}{CASE_SUFFIX}", &Digest::of(bytes).to_string()[..NAME_DIGITS])
 }
 
 /// Whether a draft gave this name. Other files in a golden's folder are the user's.

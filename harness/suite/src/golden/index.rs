@@ -34,6 +34,31 @@ pub struct Provenance {
     pub source: Digest,
 }
 
+impl Provenance {
+    /// What stands for the backend where no kernel ran.
+    const FILES: &str = "files";
+
+    /// That of outputs that another program saved.
+    pub fn of_files() -> Self {
+        Self {
+            backend: Self::FILES.into(),
+            emulated: false,
+            device: String::new(),
+            arch: String::new(),
+            driver: String::new(),
+            compiler: String::new(),
+            flags: Vec::new(),
+            defines: IndexMap::new(),
+            source: Digest::of(&[]),
+        }
+    }
+
+    /// Whether another program saved the outputs.
+    pub fn is_files(&self) -> bool {
+        self.backend == Self::FILES
+    }
+}
+
 /// `index.json`, less its `format`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Index {
@@ -56,6 +81,9 @@ pub struct Case {
     pub outputs: IndexMap<String, Output>,
     /// The name of the file with the outputs, which is beside the index.
     pub file: String,
+    /// The name of the file with the recipe's `given` inputs, which the index itself leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_file: Option<String>,
     /// Where its outputs came from, if it was added later from somewhere else.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded: Option<Provenance>,
@@ -103,20 +131,26 @@ impl Index {
 
     /// The text of the file.
     pub(super) fn to_text(&self) -> String {
+        let mut cases = self.cases.clone();
+        cases.iter_mut().for_each(|case| case.recipe.given = None);
         let json = serde_json::json!({
             "format": FORMAT,
             "recorded": self.recorded,
-            "cases": self.cases,
+            "cases": cases,
         });
         layout(&json, 0) + "\n"
     }
 }
 
 impl Case {
+    /// The names of its files.
+    pub(super) fn files(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.file).chain(&self.input_file)
+    }
+
     /// Checks what the index at `path` can get wrong and still be JSON of the right shape.
     pub(super) fn check_form(&self, path: &Path) -> Result<(), GoldenError> {
-        if !is_plain(&self.file) || !self.file.ends_with(CASE_SUFFIX) {
-            let file = &self.file;
+        if let Some(file) = self.files().find(|it| !is_plain(it) || !it.ends_with(CASE_SUFFIX)) {
             let cause = format!("names {file:?}, which is outside its folder or not a case's file");
             return Err(damaged(path, cause));
         }

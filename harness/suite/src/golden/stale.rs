@@ -14,7 +14,7 @@ impl Index {
     pub fn check_against(&self, test: &Test) -> Result<(), GoldenError> {
         self.cases.iter().try_for_each(|case| case.fits(test)).map_err(GoldenError::Stale)?;
         let is_recorded = |pin| self.cases.iter().any(|case| is_pinned(pin, &case.recipe.params));
-        match test.space.pins.iter().find(|pin| !is_recorded(pin)) {
+        match test.space.pins.iter().find(|pin| !is_recorded(pin) && !self.recorded.is_files()) {
             Some(pin) => Err(GoldenError::Stale(format!(
                 "it lacks the spec's [[case]] {}",
                 describe_params(pin)

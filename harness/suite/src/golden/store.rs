@@ -14,11 +14,21 @@ pub struct Store {
 }
 
 impl Store {
-    /// A test's index.
+    /// A test's index, with the inputs of the cases that keep theirs.
     pub fn index(&self, test: &str) -> Result<Index, GoldenError> {
         let path = self.folder(test)?.join(INDEX);
         let bytes = read(&path)?.ok_or_else(|| GoldenError::Missing(path.clone()))?;
-        Index::parse(&bytes, &path)
+        let mut index = Index::parse(&bytes, &path)?;
+        for case in &mut index.cases {
+            let Some(name) = &case.input_file else { continue };
+            let path = path.with_file_name(name);
+            let bytes = read(&path)?.ok_or_else(|| damaged(&path, "is missing"))?;
+            if super::draft::input_file_name(&bytes) != *name {
+                return Err(damaged(&path, "is truncated or altered"));
+            }
+            case.recipe.given = Some(crate::Given::new(bytes));
+        }
+        Ok(index)
     }
 
     /// A case's outputs, checked against the index.

@@ -4,7 +4,7 @@ use super::names::{Late, Names, not_a_name};
 use super::node::{Content, Node, Table};
 use super::{dtype, file};
 use crate::buffer::{BufferSpec, ScaleSpec, ToleranceSpec};
-use crate::data::{Data, Sampler};
+use crate::data::{Data, Order, Sampler};
 use crate::error::{Fault, Source, nearest, quoted};
 use crate::expr::{Scope, is_identifier};
 use crate::{Role, Special};
@@ -14,8 +14,23 @@ use warpdiff_numerics::Dtype;
 const MAX_RANK: usize = 32;
 const ROLES: [(&str, Role); 4] =
     [("in", Role::In), ("out", Role::Out), ("inout", Role::Inout), ("scratch", Role::Scratch)];
-const DATA: [&str; 8] =
-    ["uniform", "normal", "log_uniform", "int", "bits", "fill", "file", "specials"];
+/// Those that give values, and then the [`MODIFIERS`].
+const DATA: [&str; 11] = [
+    "uniform",
+    "normal",
+    "log_uniform",
+    "int",
+    "bits",
+    "fill",
+    "file",
+    "permutation",
+    "offsets",
+    "specials",
+    "sorted",
+];
+const MODIFIERS: [&str; 2] = ["specials", "sorted"];
+const ORDERS: [(&str, Order); 2] =
+    [("ascending", Order::Ascending), ("descending", Order::Descending)];
 
 pub(super) type Buffers = IndexMap<String, BufferSpec>;
 
@@ -91,6 +106,7 @@ fn buffer(node: &Node, names: &Names, source: &Source) -> Result<BufferSpec, Fau
         data: data.map(|table| self::data(table, dtype, names, source)).transpose()?,
         carried: None,
         specials,
+        sorted: data.and_then(|data| data.get("sorted")).map(order).transpose()?.flatten(),
         tolerance: tolerance.unwrap_or_default(),
         symbol: table.read("symbol", Node::text)?.map(String::from),
         span: node.key_span,
@@ -98,8 +114,8 @@ fn buffer(node: &Node, names: &Names, source: &Source) -> Result<BufferSpec, Fau
 }
 
 fn data(table: Table, dtype: Dtype, names: &Names, source: &Source) -> Result<Data, Fault> {
-    let help = format!("`data` has one of {}", quoted(&DATA[..DATA.len() - 1]));
-    let mut sorts = table.entries.iter().filter(|entry| entry.key != "specials");
+    let help = format!("`data` has one of {}", quoted(&DATA[..DATA.len() - MODIFIERS.len()]));
+    let mut sorts = table.entries.iter().filter(|entry| !MODIFIERS.contains(&entry.key.as_str()));
     let node = match (sorts.next(), sorts.next()) {
         (Some(node), None) => node,
         (None, _) => return Err(table.node.fault("`data` gives no values").help(help)),
@@ -121,13 +137,30 @@ fn data(table: Table, dtype: Dtype, names: &Names, source: &Source) -> Result<Da
         "int" => Data::Int(pair("[lo, hi]")?),
         "fill" => Data::Fill(names.expr(node, &[])?),
         "file" => Data::File(file(node, source)?, node.span),
-        _ if node.bool()? => Data::Bits,
-        _ => return Err(node.fault("`bits = false` gives no values").help(help)),
+        "offsets" => Data::Offsets(names.expr(node, &[])?),
+        key if !node.bool()? => {
+            return Err(node.fault(format!("`{key} = false` gives no values")).help(help));
+        }
+        "permutation" => Data::Permutation(node.span),
+        _ => Data::Bits,
     };
+    if let Some(modifier) = MODIFIERS.iter().find_map(|key| table.get(key))
+        && matches!(data, Data::Permutation(_) | Data::Offsets(_))
+    {
+        let cause = format!("`{}` would undo `{}`", modifier.key, node.key);
+        return Err(modifier.key_span.fault(cause).help("remove it"));
+    }
     if node.items().iter().all(|item| item.constant().is_ok()) {
         Sampler::new(&data, dtype, &Scope::default())?;
     }
     Ok(data)
+}
+
+fn order(node: &Node) -> Result<Option<Order>, Fault> {
+    match node.content {
+        Content::String(_) => node.choice("order", &ORDERS).map(Some),
+        _ => Ok(node.bool()?.then_some(Order::Ascending)),
+    }
 }
 
 fn special(node: &Node, dtype: Dtype) -> Result<Special, Fault> {

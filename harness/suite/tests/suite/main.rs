@@ -6,5 +6,6 @@ mod generator;
 mod goldens;
 mod schema;
 mod specs;
+mod structures;
 mod support;
 mod wrong_specs;

@@ -28,10 +28,11 @@ pub fn execute(command: Command) -> Exit {
                 engine::run(context, &testing.backends, bitwise, terminal)
             }))
         }
-        Command::Record { testing, force, checks } => {
+        Command::Record { testing, force, from, checks } => {
             let options = checks.apply(testing.options());
-            Ok(reported("record", options, &testing.reports, |context, terminal| {
-                engine::record(context, &testing.backends, force, terminal)
+            Ok(reported("record", options, &testing.reports, |context, terminal| match &from[..] {
+                [] => engine::record(context, &testing.backends, force, terminal),
+                files => engine::record_from(context, files, force, terminal),
             }))
         }
         Command::Init(args) => args.execute(),

@@ -44,14 +44,22 @@ pub(super) fn find(spread: &Spread) -> Vec<Pattern> {
     let finder = Finder { spread, elements, columns: spread.columns() };
     let across = spread.spans[spread.spans.len() - 1];
     let lanes = lanes(&spread.column_lanes, across, spread.count);
+    // A span that leaves out no more than the lanes do says nothing more.
+    let is_by_lanes = lanes.is_some()
+        && across.first < LANES
+        && finder.columns - across.last <= LANES
+        && across.len() > LANES;
     if finder.columns == elements {
-        return lanes.into_iter().chain(finder.stretch()).collect();
+        return lanes.into_iter().chain(finder.stretch().filter(|_| !is_by_lanes)).collect();
     }
+    let columns = finder.columns(across).filter(|_| !is_by_lanes);
+    // A tail that starts inside a row has no simple rows or columns.
+    let is_ragged =
+        spread.flat.first > finder.columns && spread.flat.first % finder.columns > across.first;
     let tail = finder.stretch().filter(|found| found.kind == PatternKind::Tail);
-    if tail.is_some() && !spread.flat.first.is_multiple_of(finder.columns) {
+    if tail.is_some() && is_ragged && lanes.is_none() && columns.is_none() {
         return Vec::from_iter(tail);
     }
-    let columns = finder.columns(across);
     let lanes = match lanes {
         Some(found) => Some(Pattern { text: found.text + " columns", ..found }),
         None if columns.is_some() => None,
@@ -83,7 +91,7 @@ impl Finder<'_> {
         }
         self.is_telling(flat.len(), self.elements).then(|| {
             if reaches_end(flat, self.elements, count) {
-                let text = format!("the tail: the last {tail} elements, from {}", flat.first);
+                let text = format!("the tail: the last {tail} elements, from index {}", flat.first);
                 pattern(PatternKind::Tail, text)
             } else {
                 pattern(PatternKind::Indices, run("element", "elements", flat))

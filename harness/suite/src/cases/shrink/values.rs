@@ -37,7 +37,7 @@ fn keeping(case: &Recipe, buffer: &str, kept: &[Range<usize>], length: usize) ->
 
 impl Shrinker<'_, '_> {
     pub(super) fn values(&mut self, flatten: bool) -> Step {
-        let random = self.test.buffers.iter().filter(|(_, b)| b.role.is_input() && b.is_random());
+        let random = self.test.buffers.iter().filter(|(_, b)| b.is_editable());
         let names: Vec<_> = random.map(|(name, _)| name).collect();
         let before = self.best.clone();
         if self.attempt([names.iter().fold(before.clone(), |case, name| flat(&case, name))])? {

@@ -1,0 +1,128 @@
+//! `record --from`: a golden from inputs and outputs that another program saved.
+
+use super::change::{Change, Decision};
+use crate::context::usage;
+use crate::vacuity::Vacuity;
+use crate::{Context, schedule, walk};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use warpdiff_backends::Fault;
+use warpdiff_numerics::files::{self, Contents};
+use warpdiff_report::{Problem, Progress, Report, Status, TestResult};
+use warpdiff_suite::golden::{Index, Provenance};
+use warpdiff_suite::{Entry, Imported, Kind, Origin, Side, Target, Test};
+
+/// Makes the one selected test's golden, with a case for each file. No kernel runs.
+pub fn record_from(
+    context: &Context,
+    paths: &[PathBuf],
+    force: bool,
+    progress: &dyn Progress,
+) -> Report {
+    let start = Instant::now();
+    let (entry, files) = match only_test(context).and_then(|it| Ok((it, case_files(paths)?))) {
+        Ok(found) => found,
+        Err(problem) => return schedule::refused("record", problem),
+    };
+    let label = context.options.label.clone();
+    let mut result = TestResult { test: entry.name, label, ..TestResult::default() };
+    let recorded = entry.test.map_err(Fault::from);
+    match recorded.and_then(|test| write(context, &test, &files, force, &mut result.warnings)) {
+        Ok(summary) => (result.status, result.message) = (Status::Pass, Some(summary)),
+        Err(fault) => (result.kind, result.message) = (Some(fault.kind), Some(fault.message)),
+    }
+    result.seconds = start.elapsed().as_secs_f64();
+    progress.begin(1);
+    progress.finished(&result);
+    let seconds = result.seconds;
+    Report { command: "record".into(), results: vec![result], seconds, ..Report::default() }
+}
+
+fn only_test(context: &Context) -> Result<Entry, Problem> {
+    let [entry] = <[Entry; 1]>::try_from(context.entries()?).map_err(|entries| {
+        usage(format!(
+            "--from records one test, and {} are selected\n\
+             help: name its spec, or pass --filter NAME --exact",
+            entries.len()
+        ))
+    })?;
+    Ok(entry)
+}
+
+fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
+    let mut all = Vec::new();
+    for path in paths {
+        let mut files = vec![path.clone()];
+        if path.is_dir() {
+            files = walk::files_below(path).map_err(usage)?;
+            files.retain(|file| walk::has_extension(file, &["npz", "safetensors"]));
+        }
+        if files.is_empty() {
+            return Err(usage(format!(
+                "there is no .npz or .safetensors file in {}",
+                path.display()
+            )));
+        }
+        all.extend(files);
+    }
+    Ok(all)
+}
+
+fn write(
+    context: &Context,
+    test: &Test,
+    files: &[PathBuf],
+    force: bool,
+    warnings: &mut Vec<String>,
+) -> Result<String, Fault> {
+    if test.host.as_ref().is_some_and(|host| host.normalize.is_some()) {
+        warnings.push("the saved outputs must already be as `normalize` leaves them".into());
+    }
+    let mut draft = context.store.draft(&test.name).map_err(fault)?;
+    let mut change = Change::new(&context.store, test, context.store.index(&test.name));
+    let vacuity = Vacuity::default();
+    for file in files {
+        let in_file = |why| format!("{}: {why}", file.display());
+        let Imported { recipe, inputs, outputs, unused } =
+            import(test, file).map_err(|why| fault(in_file(why)))?;
+        if !unused.is_empty() {
+            warnings.push(in_file(format!("the spec has no use for {}", unused.join(", "))));
+        }
+        if draft.cases().iter().any(|case| case.recipe == recipe) {
+            return Err(fault(in_file("an earlier file has the same inputs".into())));
+        }
+        let buffers = test.buffers(&Target::cpu(Side::Cuda), &recipe)?;
+        for buffer in &buffers {
+            outputs.get(&buffer.name).inspect(|it| vacuity.observe(it.view(), &buffer.tolerance));
+        }
+        change.add(&recipe, &inputs, &buffers, &outputs);
+        draft.add(Origin::Given, recipe, inputs, &outputs).map_err(fault)?;
+    }
+    vacuity.check()?;
+
+    let new = Index { recorded: Provenance::of_files(), cases: draft.cases().to_vec() };
+    match change.decide(&new, force) {
+        Decision::Keep(summary) => Ok(summary),
+        Decision::Write(summary) => draft.commit(new.recorded).map(|()| summary).map_err(fault),
+        Decision::Refuse(summary) => Err(fault(format!("{summary}\nhelp: --force replaces it"))),
+    }
+}
+
+fn import(test: &Test, file: &Path) -> Result<Imported, String> {
+    let Contents::Named(arrays) = files::open(file).map_err(|error| error.to_string())? else {
+        return Err("it has one array, and a case has its inputs and its outputs\n\
+                    help: save them all with numpy.savez"
+            .into());
+    };
+    let arrays = arrays.into_iter().map(|(name, stored)| match stored {
+        Ok(stored) => Ok((name, stored)),
+        Err(error) => Err(format!("`{name}` can't be read: {error}")),
+    });
+    test.import(&arrays.collect::<Result<BTreeMap<_, _>, _>>()?)
+}
+
+fn fault(why: impl Display) -> Fault {
+    Fault::new(Kind::Golden, why.to_string())
+}
