@@ -24,6 +24,7 @@ mod prebuilt;
 mod protocol;
 pub mod renames;
 mod rtc;
+pub mod sim;
 pub mod sources;
 pub mod strip;
 mod toolchain;

@@ -1,9 +1,10 @@
 //! Backend names, as `--backend` takes them.
 
-use crate::{Device, Toolchain, Unavailable, cpu, cuda, hip};
+use crate::{Device, Toolchain, Unavailable, cpu, cuda, hip, sim};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
+use warpdiff_amdsim::Arch;
 use warpdiff_suite::Side;
 
 /// A toolchain and a device that belong together.
@@ -17,17 +18,24 @@ pub enum Platform {
     Cpu(Side),
     /// `cpu:wave64` in all but its width of 32 lanes. It is for experiments, and has no name.
     NarrowCpu,
+    /// amdsim, running the code that is built for an AMD GPU.
+    Sim(Arch),
 }
 
 impl Platform {
     /// Each vendor's first GPU.
     pub const GPUS: [Self; 2] = [Self::Cuda(None), Self::Hip(None)];
 
+    /// The simulated GPUs.
+    pub fn simulated() -> [Self; 3] {
+        Arch::ALL.map(Self::Sim)
+    }
+
     /// What can serve a side, the best first.
     pub fn candidates(side: Side) -> Vec<Self> {
         match side {
             Side::Cuda => vec![Self::Cuda(None), Self::Cpu(side)],
-            Side::Hip => vec![Self::Hip(None), Self::Cpu(side)],
+            Side::Hip => vec![Self::Hip(None), Self::Sim(Arch::Gfx942), Self::Cpu(side)],
         }
     }
 
@@ -60,13 +68,14 @@ impl Platform {
             Self::Hip(ordinal) => hip::device(ordinal.unwrap_or(0)),
             Self::Cpu(side) => cpu::device(*side),
             Self::NarrowCpu => cpu::narrow_device(),
+            Self::Sim(arch) => sim::device(*arch),
         }
     }
 
     pub(crate) fn toolchain(&self, arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
         match self {
             Self::Cuda(_) => cuda::toolchain(arch),
-            Self::Hip(_) => hip::toolchain(arch),
+            Self::Hip(_) | Self::Sim(_) => hip::toolchain(arch),
             Self::Cpu(side) => cpu::toolchain(*side),
             Self::NarrowCpu => cpu::narrow_toolchain(),
         }
@@ -83,6 +92,7 @@ impl fmt::Display for Platform {
             Self::Cpu(Side::Cuda) => write!(f, "cpu"),
             Self::Cpu(Side::Hip) => write!(f, "cpu:wave64"),
             Self::NarrowCpu => write!(f, "cpu:wave64 at 32 lanes"),
+            Self::Sim(arch) => write!(f, "sim:{arch}"),
         }
     }
 }
@@ -147,7 +157,8 @@ impl FromStr for BackendName {
             ("hip", number) => Choice::Platform(Platform::Hip(number.map_or(Ok(None), ordinal)?)),
             ("cpu", None | Some("wave32")) => Choice::Platform(Platform::Cpu(Side::Cuda)),
             ("cpu", Some("wave64")) => Choice::Platform(Platform::Cpu(Side::Hip)),
-            _ => return Err("the backends are auto, gpu, cuda[:N], hip[:N], cpu and cpu:wave64, each with an optional +VARIANT and @HOST".into()),
+            ("sim", arch) => Choice::Platform(Platform::Sim(arch.and_then(Arch::from_name).ok_or("the simulated GPUs are sim:gfx942, sim:gfx90a and sim:gfx1100")?)),
+            _ => return Err("the backends are auto, gpu, cuda[:N], hip[:N], cpu, cpu:wave64 and sim:ARCH, each with an optional +VARIANT and @HOST".into()),
         };
         Ok(Self { choice, variant, all, host })
     }
@@ -174,7 +185,9 @@ mod tests {
 
     #[test]
     fn names_print_as_they_were_given() {
-        for name in ["auto", "gpu+fast", "cuda", "cuda:0", "hip:1+fast", "cpu", "cpu:wave64"] {
+        for name in
+            ["auto", "gpu+fast", "cuda", "cuda:0", "hip:1+fast", "cpu", "cpu:wave64", "sim:gfx90a"]
+        {
             assert_eq!(name.parse::<BackendName>().unwrap().to_string(), name);
         }
     }
@@ -191,6 +204,7 @@ mod tests {
         for (name, advice) in [
             ("rocm", "hip[:N]"),
             ("cuda:x", "cuda:1"),
+            ("sim:gfx950", "sim:gfx942"),
             ("cpu:wave16", "cpu:wave64"),
             ("cuda+", "cuda+fast"),
             ("hip@", "hip@amd-box"),

@@ -18,6 +18,7 @@ pub fn doctor(context: &Context, required: &[BackendName]) -> (Diagnosis, Exit) 
     let launcher = &context.launcher;
     let every = [Side::Cuda, Side::Hip].into_iter().flat_map(Platform::candidates);
     let every: Vec<_> = every
+        .chain(Platform::simulated().into_iter().skip(1))
         .map(|platform| BackendName {
             choice: Choice::Platform(platform),
             ..BackendName::default()

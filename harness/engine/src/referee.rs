@@ -115,6 +115,7 @@ impl<'a> Referee<'a> {
         // The worker met the same error first, if there is one, and it is among the faults.
         let buffers = self.test.buffers(backend.target(), case).unwrap_or_default();
         let mut judgement = Judgement::new(&case.params, &buffers, outcome.faults, outcome.printed);
+        judgement.approximations = outcome.approximations;
         for buffer in &buffers {
             let want = wanted.and_then(|wanted| wanted.get(&buffer.name));
             let Some((want, got)) = want.zip(outcome.outputs.get(&buffer.name)) else { continue };

@@ -14,6 +14,7 @@ pub struct Judgement {
     pub faults: Vec<Fault>,
     pub buffers: Vec<BufferResult>,
     pub printed: String,
+    pub approximations: Vec<String>,
     /// Bytes in all its buffers. Of several failures, the smallest is shown.
     pub size: usize,
     /// The case, if it failed and can be saved.
@@ -32,6 +33,7 @@ impl Judgement {
             faults,
             buffers: Vec::new(),
             printed,
+            approximations: Vec::new(),
             size: size(buffers),
             recipe: None,
         }
@@ -134,6 +136,11 @@ impl Verdict {
     /// Counts a case.
     pub fn add(&mut self, case: Judgement) {
         self.result.cases += 1;
+        for name in &case.approximations {
+            if let Err(at) = self.result.approximations.binary_search(name) {
+                self.result.approximations.insert(at, name.clone());
+            }
+        }
         self.elements += case.buffers.iter().map(|buffer| buffer.comparison.elements).sum::<u64>();
         if case.faults.is_empty() {
             self.result.max_ulp = self.result.max_ulp.max(case.max_ulp());

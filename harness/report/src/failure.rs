@@ -61,6 +61,7 @@ pub(crate) fn full(result: &TestResult, detail: Detail) -> Page {
     row(&mut page, "causes", &result.causes.join(", "));
     row(&mut page, "compiler", &result.compiler);
     row(&mut page, "renames", &result.renames.join(", "));
+    row(&mut page, "inexact", &result.approximations.join(", "));
     if let Some(output) = result.output.as_deref().filter(|output| !output.trim().is_empty()) {
         let margin = Line::indented(label("").width()).styled(DIM, "| ");
         page.hang_with(label("output").styled(DIM, "| "), &margin, &detail.output.cut(output));

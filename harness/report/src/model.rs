@@ -135,6 +135,9 @@ pub struct TestResult {
     pub buffers: Vec<BufferResult>,
     /// The CUDA names that were renamed for HIP, as `__shfl_sync -> __shfl`.
     pub renames: Vec<String>,
+    /// The instructions that a simulator ran and can't match bit for bit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approximations: Vec<String>,
     /// What the kernel printed, in the failing case.
     pub output: Option<String>,
     /// A line for each input of the failing case that is not plain random data.

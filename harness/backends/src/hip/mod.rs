@@ -16,7 +16,7 @@ use result::Runtime;
 use runtime::Hip;
 use std::path::Path;
 
-const SEARCH: Search = Search {
+pub(crate) const SEARCH: Search = Search {
     variables: &["ROCM_PATH", "HIP_PATH"],
     installs: &["/opt/rocm", "/opt/rocm-*"],
     wheels: &["_rocm_sdk_core/lib", "torch/lib"],

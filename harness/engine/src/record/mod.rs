@@ -68,7 +68,7 @@ fn record_test(
     let (mut elements, vacuity) = (0, Vacuity::default());
     let requests: Vec<_> =
         cases.iter().map(|(_, recipe)| CaseRequest { oracle, ..context.request(recipe) }).collect();
-    prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed, .. }| {
+    prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed, approximations, .. }| {
         let (origin, recipe) = &cases[at];
         let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
         let outputs: IndexMap<_, _> =
@@ -80,7 +80,7 @@ fn record_test(
             }
         }
         verdict.add(against_oracle(
-            Judgement::new(&recipe.params, &buffers, faults, printed),
+            Judgement { approximations, ..Judgement::new(&recipe.params, &buffers, faults, printed) },
             &buffers,
             &truth,
             &outputs,

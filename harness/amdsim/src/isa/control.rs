@@ -1,0 +1,207 @@
+//! Program flow, and the wave's own state: branches, calls, barriers, traps, modes and clocks.
+
+use super::cross_lane::Relative;
+use super::text::{Text, number};
+use super::{Code, Op, Stop, op};
+use crate::Kind;
+use crate::memory::{PRIVATE, SHARED};
+use crate::run::group::Group;
+use crate::run::report::Use;
+use crate::run::wave::{EXEC, M0, SCC, Scalar, VCC, Wave};
+
+/// How many branches a wave takes before the others get a go.
+const SLICE: u64 = 1 << 14;
+/// How many cycles a branch is said to take, so that a loop that waits for the clock ends.
+const CYCLES: u64 = 64;
+/// The bits of `MODE` that are honoured: rounding, subnormals and `DX10_CLAMP`.
+const KNOWN_MODES: u32 = 0x1ff;
+
+/// What only affects timing or caches. Here each instruction is complete before the next starts.
+const HINTS: [&str; 11] = [
+    "s_nop",
+    "s_waitcnt",
+    "s_delay_alu",
+    "s_clause",
+    "s_setprio",
+    "s_wakeup",
+    "s_set_inst_prefetch_distance",
+    "s_inst_prefetch",
+    "s_icache_inv",
+    "s_dcache_inv",
+    "s_dcache_wb",
+];
+
+pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
+    if HINTS.iter().any(|hint| text.name.starts_with(hint)) {
+        text.ignore_modifiers();
+        return op(|_, _, _| Ok(()));
+    }
+    let first = text.operands.first().copied();
+    match text.name {
+        "s_endpgm" => op(|_, _, _| Err(Stop::End)),
+        "s_barrier" => op(|_, _, _| Err(Stop::Barrier)),
+        "s_sleep" => op(|_, _, _| Err(Stop::Yield)),
+        "s_trap" | "s_sethalt" | "s_code_end" => op(|wave, group, _| {
+            let what = match &group.mailbox.complaint {
+                Some(complaint) => format!("aborted: {complaint}"),
+                None => "trapped".to_owned(),
+            };
+            Err(group.fail(wave, Kind::Crash, &what))
+        }),
+        "s_branch" => {
+            let offset = first?.immediate()? as i16;
+            op(move |wave, _, _| jump(wave, wave.next.wrapping_add_signed(offset.into())))
+        }
+        "s_getpc_b64" | "s_setpc_b64" | "s_swappc_b64" => call(text, code.address),
+        "s_sendmsg" => match text.list("sendmsg")?[..] {
+            ["MSG_DEALLOC_VGPRS"] => op(|_, _, _| Ok(())),
+            ["MSG_INTERRUPT"] => op(|wave, group, _| {
+                group.serve_hostcalls().map_err(|service| {
+                    let why = format!("the host's service {service} is not implemented");
+                    group.fail(wave, Kind::Unsupported, &why)
+                })
+            }),
+            _ => None,
+        },
+        "s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64" | "s_memtime" | "s_memrealtime" => {
+            let (to, wide) = (first?.destination()?, first?.count > 1);
+            let scale = match text.list("sendmsg").as_deref() {
+                None | Some(["MSG_RTN_GET_REALTIME"]) => CYCLES,
+                Some(["MSG_RTN_GET_DOORBELL"]) => 0,
+                Some(_) => return None,
+            };
+            op(move |wave, _, _| {
+                wave.set_scalar(to, wide, wave.branches * scale);
+                Ok(())
+            })
+        }
+        "s_getreg_b32" => get_register(text),
+        "s_setreg_b32" | "s_setreg_imm32_b32" => match hardware_register(text)? {
+            ("MODE", shift, mask) => set_mode(first?.scalar(false)?, shift, mask),
+            _ => None,
+        },
+        "s_round_mode" => set_mode(first?.scalar(false)?, 0, 0xf),
+        "s_denorm_mode" => set_mode(first?.scalar(false)?, 4, 0xf),
+        "s_set_gpr_idx_on" => {
+            code.indexing = Some(match text.list("gpr_idx")?[..] {
+                ["SRC0"] => Relative::Source,
+                ["DST"] => Relative::Destination,
+                _ => return None,
+            });
+            let index = first?.scalar(false)?;
+            op(move |wave, group, _| {
+                check(wave, group, index, Use::Address);
+                wave.set_scalar(M0, false, wave.scalar(index) & 0xff);
+                Ok(())
+            })
+        }
+        "s_set_gpr_idx_off" => {
+            code.indexing = None;
+            op(|_, _, _| Ok(()))
+        }
+        name => branch(name.strip_prefix("s_cbranch_")?, first?.immediate()? as i16, code),
+    }
+}
+
+fn jump(wave: &mut Wave, to: u32) -> Result<(), Stop> {
+    wave.next = to;
+    wave.branches += 1;
+    if wave.branches.is_multiple_of(SLICE) { Err(Stop::Yield) } else { Ok(()) }
+}
+
+/// Reports a scalar that is undefined.
+pub fn check(wave: &Wave, group: &mut Group, operand: Scalar, effect: Use) {
+    if let Some(undefined) = wave.undefined_scalar(operand) {
+        group.undefined(wave, wave.exec().trailing_zeros() as usize % 64, undefined.origin, effect);
+    }
+}
+
+fn branch(condition: &str, offset: i16, code: &Code) -> Option<Op> {
+    let mask = |index| Scalar::Register { index, wide: code.arch.lanes() == 64 };
+    let tested = match condition {
+        "scc0" | "scc1" => Scalar::Register { index: SCC, wide: false },
+        "vccz" | "vccnz" => mask(VCC),
+        "execz" | "execnz" => mask(EXEC),
+        _ => return None,
+    };
+    let if_set = condition.ends_with("nz") || condition.ends_with('1');
+    op(move |wave, group, _| {
+        let value = wave.scalar(tested);
+        // One defined bit that is set settles it.
+        if wave.undefined_scalar(tested).is_some_and(|undefined| value & !undefined.bits == 0) {
+            check(wave, group, tested, Use::Branch);
+        }
+        if (value != 0) != if_set {
+            return Ok(());
+        }
+        jump(wave, wave.next.wrapping_add_signed(offset.into()))
+    })
+}
+
+fn call(text: &Text, code_address: u64) -> Option<Op> {
+    let (first, last) = (text.operands.first()?, text.operands.last()?);
+    let link = if text.name == "s_setpc_b64" { None } else { Some(first.destination()?) };
+    let target = if text.name == "s_getpc_b64" { None } else { Some(last.scalar(true)?) };
+    op(move |wave, group, _| {
+        let address = target.map(|target| {
+            check(wave, group, target, Use::Branch);
+            wave.scalar(target)
+        });
+        if let Some(link) = link {
+            wave.set_scalar(link, true, code_address + 4 * u64::from(wave.next));
+        }
+        let Some(address) = address else { return Ok(()) };
+        let Some(to) = group.context.module.code.word_at(address) else {
+            return Err(group.fail(wave, Kind::Crash, &format!("jumped to address {address:#x}")));
+        };
+        if link.is_some() {
+            // Each frame takes some scratch, so a stack that is deeper than this has overflowed.
+            if wave.calls.len() > group.context.dispatch.private + 64 {
+                return Err(group.fail(wave, Kind::Crash, "overflowed its stack"));
+            }
+            wave.calls.push(wave.at);
+        } else {
+            // Otherwise it is a long branch or a tail call.
+            wave.calls.pop_if(|call| *call + 1 == to);
+        }
+        jump(wave, to)
+    })
+}
+
+/// The name, the first bit and the mask in `hwreg(HW_REG_MODE, 4, 2)`.
+fn hardware_register<'a>(text: &mut Text<'a>) -> Option<(&'a str, u32, u32)> {
+    let (name, shift, bits) = match text.list("hwreg")?[..] {
+        [name] => (name, 0, 32),
+        [name, shift, bits] => (name, number(shift)?, number(bits)?),
+        _ => return None,
+    };
+    let mask = u32::MAX.checked_shr(u32::try_from(32 - bits).ok()?)?;
+    Some((name.strip_prefix("HW_REG_")?, shift as u32 % 32, mask))
+}
+
+fn get_register(text: &mut Text) -> Option<Op> {
+    let to = text.operands.first()?.destination()?;
+    let (name, shift, mask) = hardware_register(text)?;
+    let read: fn(&Wave) -> u64 = match name {
+        "MODE" => |wave| wave.mode.into(),
+        "SHADER_CYCLES" => |wave| wave.branches * CYCLES,
+        "SH_MEM_BASES" => |_| SHARED >> 32 | PRIVATE >> 48,
+        _ => return None,
+    };
+    op(move |wave, _, _| {
+        wave.set_scalar(to, false, read(wave) >> shift & u64::from(mask));
+        Ok(())
+    })
+}
+
+fn set_mode(value: Scalar, shift: u32, mask: u32) -> Option<Op> {
+    op(move |wave, group, _| {
+        let mode = wave.mode & !(mask << shift) | (wave.scalar(value) as u32 & mask) << shift;
+        if (mode ^ wave.mode) & !KNOWN_MODES != 0 {
+            let why = format!("the value {mode:#x} of the MODE register is not implemented");
+            return Err(group.fail(wave, Kind::Unsupported, &why));
+        }
+        wave.mode = mode;
+        Ok(())
+    })
+}

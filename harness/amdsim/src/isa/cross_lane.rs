@@ -1,0 +1,192 @@
+//! Moves between lanes, and between registers that are chosen at run time.
+
+use super::control::check;
+use super::lanes::{Lanes, NOWHERE, Routes, only_from, routed, set_bits};
+use super::text::{Text, number};
+use super::{Op, op};
+use crate::run::report::Use;
+use crate::run::wave::{M0, Origin, Scalar, Undefined, Wave};
+
+/// Which register of a move has `M0` added to its number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Relative {
+    Source,
+    Destination,
+}
+
+pub fn is_one(name: &str) -> bool {
+    let stems = ["v_read", "v_writelane", "v_permlane", "v_movrel", "v_swap_b32", "v_nop"];
+    stems
+        .iter()
+        .chain(&["ds_bpermute", "ds_permute", "ds_swizzle"])
+        .any(|stem| name.starts_with(stem))
+}
+
+/// A register's value, with its undefined bits.
+struct Held(Lanes, Option<Undefined<Lanes>>);
+
+impl Held {
+    fn vector(wave: &Wave, index: usize) -> Self {
+        Self(wave.vectors[index], wave.undefined_vector(index).copied())
+    }
+
+    fn scalar(wave: &Wave, operand: Scalar) -> Self {
+        let spread =
+            |it: Undefined<u64>| Undefined { bits: [it.bits as u32; 64], origin: it.origin };
+        Self([wave.scalar(operand) as u32; 64], wave.undefined_scalar(operand).map(spread))
+    }
+
+    fn routed(self, routes: &Routes) -> Self {
+        let undefined = self.1.map(|it| Undefined { bits: routed(&it.bits, routes), ..it });
+        Self(routed(&self.0, routes), undefined)
+    }
+
+    /// Makes the lanes undefined in which `cause` is.
+    fn depending_on(mut self, cause: Option<&Undefined<Lanes>>) -> Self {
+        if let Some(cause) = cause {
+            let own = self.1.get_or_insert(Undefined { bits: [0; 64], ..*cause });
+            (0..64).filter(|&lane| cause.bits[lane] != 0).for_each(|lane| own.bits[lane] = !0);
+        }
+        self
+    }
+
+    fn write(&self, wave: &mut Wave, index: usize, lanes: u64) {
+        let undefined: Option<(&Lanes, Origin)> = self.1.as_ref().map(|it| (&it.bits, it.origin));
+        wave.set_vector(index, lanes, &self.0, undefined);
+    }
+}
+
+pub fn decode(text: &mut Text) -> Option<Op> {
+    match (text.name, &text.operands.clone()[..]) {
+        ("v_nop", []) => op(|_, _, _| Ok(())),
+        ("v_readfirstlane_b32", [to, from]) => read_lane(to.destination()?, from.vector()?, None),
+        ("v_readlane_b32", [to, from, lane]) => {
+            read_lane(to.destination()?, from.vector()?, Some(lane.scalar(false)?))
+        }
+        ("v_writelane_b32", [to, from, lane]) => {
+            let (to, from, lane) = (to.vector()?, from.scalar(false)?, lane.scalar(false)?);
+            op(move |wave, _, _| {
+                let lane = wave.scalar(lane) as usize % wave.lanes;
+                Held::scalar(wave, from).write(wave, to, 1 << lane);
+                Ok(())
+            })
+        }
+        ("v_swap_b32", [a, b]) => {
+            let (a, b) = (a.vector()?, b.vector()?);
+            op(move |wave, _, _| {
+                let held = [Held::vector(wave, a), Held::vector(wave, b)];
+                held[0].write(wave, b, wave.exec());
+                held[1].write(wave, a, wave.exec());
+                Ok(())
+            })
+        }
+        ("v_movrels_b32", _) => relative_move(text, Relative::Source),
+        ("v_movreld_b32", _) => relative_move(text, Relative::Destination),
+        ("ds_bpermute_b32" | "ds_permute_b32", [to, address, from]) => {
+            let (to, address, from) = (to.vector()?, address.vector()?, from.vector()?);
+            let (offset, pulls) =
+                (text.number("offset", 0)? as u32, text.name == "ds_bpermute_b32");
+            op(move |wave, _, _| {
+                let (exec, last) = (wave.exec(), wave.lanes as u32 - 1);
+                let named =
+                    wave.vectors[address].map(|at| (at.wrapping_add(offset) >> 2 & last) as u8);
+                let mut routes = if pulls { only_from(&named, exec) } else { [NOWHERE; 64] };
+                if !pulls {
+                    set_bits(exec).for_each(|lane| routes[usize::from(named[lane])] = lane as u8);
+                }
+                let moved = Held::vector(wave, from).routed(&routes);
+                moved.depending_on(wave.undefined_vector(address)).write(wave, to, exec);
+                Ok(())
+            })
+        }
+        ("ds_swizzle_b32", [to, from]) => {
+            let (to, from, routes) = (to.vector()?, from.vector()?, swizzle(text.take("offset"))?);
+            op(move |wave, _, _| {
+                let exec = wave.exec();
+                Held::vector(wave, from).routed(&only_from(&routes, exec)).write(wave, to, exec);
+                Ok(())
+            })
+        }
+        ("v_permlane16_b32" | "v_permlanex16_b32", [to, from, low, high]) => {
+            let (to, from) = (to.vector()?, from.vector()?);
+            let (low, high) = (low.scalar(false)?, high.scalar(false)?);
+            let other_row = if text.name == "v_permlane16_b32" { 0 } else { 16 };
+            let [fetch_inactive, bound_control, ..] = text.bits("op_sel", false);
+            op(move |wave, _, _| {
+                let (exec, choices) = (wave.exec(), wave.scalar(high) << 32 | wave.scalar(low));
+                let routes = std::array::from_fn(|lane| {
+                    (lane as u8 & 48 ^ other_row) + (choices >> (lane % 16 * 4)) as u8 % 16
+                });
+                let routes = only_from(&routes, if fetch_inactive { !0 } else { exec });
+                let written =
+                    set_bits(exec).filter(|&lane| bound_control || routes[lane] != NOWHERE);
+                let written = written.fold(0, |mask, lane| mask | 1 << lane);
+                Held::vector(wave, from).routed(&routes).write(wave, to, written);
+                Ok(())
+            })
+        }
+        _ => None,
+    }
+}
+
+/// Reads a lane, active or not; by default the first that is.
+fn read_lane(to: usize, from: usize, lane: Option<Scalar>) -> Option<Op> {
+    op(move |wave, _, _| {
+        let first = wave.exec().trailing_zeros().into();
+        let lane = lane.map_or(first, |lane| wave.scalar(lane)) as usize % wave.lanes;
+        wave.set_scalar(to, false, wave.vectors[from][lane].into());
+        if let Some(Undefined { bits, origin }) = wave.undefined_vector(from) {
+            wave.taint_scalar(to, false, Undefined { bits: bits[lane].into(), origin: *origin });
+        }
+        Ok(())
+    })
+}
+
+/// The only vector instruction that the compiler puts under `s_set_gpr_idx_on`.
+pub fn indexed_move(text: &Text, relative: Relative) -> Option<Op> {
+    relative_move(text, relative).filter(|_| text.name == "v_mov_b32")
+}
+
+/// Out of range, it reads `v0` and writes nothing.
+fn relative_move(text: &Text, relative: Relative) -> Option<Op> {
+    let [to, from] = text.operands[..] else { return None };
+    let (to, vector, scalar) = (to.vector()?, from.vector(), from.scalar(false));
+    op(move |wave, group, _| {
+        check(wave, group, Scalar::Register { index: M0, wide: false }, Use::Address);
+        let moved = |index: usize, which| {
+            let offset = if relative == which { wave.scalars[M0] } else { 0 };
+            Some((index as u32).wrapping_add(offset) as usize).filter(|&it| it < wave.vectors.len())
+        };
+        let value = match scalar {
+            Some(scalar) => Held::scalar(wave, scalar),
+            None => {
+                Held::vector(wave, vector.and_then(|it| moved(it, Relative::Source)).unwrap_or(0))
+            }
+        };
+        if let Some(to) = moved(to, Relative::Destination) {
+            value.write(wave, to, wave.exec());
+        }
+        Ok(())
+    })
+}
+
+/// The routes of a `ds_swizzle_b32` with this offset.
+fn swizzle(offset: Option<&str>) -> Option<Routes> {
+    let pattern = offset.map_or(Some("BROADCAST,32,0"), |it| it.strip_prefix("swizzle("))?;
+    let words: Vec<_> = pattern.trim_end_matches(')').split(',').collect();
+    let numbers: Vec<_> = words.iter().filter_map(|word| Some(number(word)? as u8)).collect();
+    let (kept, flipped) = match (words[0], &numbers[..]) {
+        ("QUAD_PERM", [_, _, _, _]) => {
+            return Some(std::array::from_fn(|lane| lane as u8 & !3 | numbers[lane % 4]));
+        }
+        ("SWAP", &[size]) => (31, size),
+        ("REVERSE", &[size]) => (31, size.checked_sub(1)?),
+        ("BROADCAST", &[size, lane]) => (32u8.checked_sub(size)?, lane),
+        // For each bit of the lane's number: 0, 1, preserved or inverted.
+        ("BITMASK_PERM", []) => words.get(1)?.trim_matches('"').chars().fold((0, 0), |masks, c| {
+            (masks.0 << 1 | u8::from("pi".contains(c)), masks.1 << 1 | u8::from("1i".contains(c)))
+        }),
+        _ => return None,
+    };
+    Some(std::array::from_fn(|lane| lane as u8 & (32 | kept) ^ flipped))
+}

@@ -1,0 +1,187 @@
+//! The matrix cores: CDNA's MFMA and RDNA's WMMA, which compute D = A B + C across a whole wave.
+//!
+//! The manuals do not give the order or the width of the sums. Here the products of narrow floats
+//! are summed in f64 and rounded once, and f32 and f64 are fused multiply-adds in the order of k.
+
+use super::lanes::{Field, Lanes, ZERO};
+use super::text::{Operand, Text};
+use super::{Code, Op, op};
+use crate::Arch;
+use crate::run::wave::{Origin, Scalar, Wave};
+use warpdiff_numerics::Dtype;
+
+pub fn is_one(name: &str) -> bool {
+    name.starts_with("v_mfma_") || name.starts_with("v_wmma_")
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Vector(usize),
+    Scalar(Scalar),
+}
+
+/// A matrix in registers.
+#[derive(Clone, Copy)]
+struct Matrix {
+    source: Source,
+    dtype: Dtype,
+    /// Whether its subnormals are read as zero.
+    flushed: bool,
+}
+
+impl Matrix {
+    fn new(operand: &Operand, dtype: Dtype, flushed: bool) -> Option<Self> {
+        let scalar = || operand.scalar(dtype == Dtype::F64).map(Source::Scalar);
+        Some(Self { source: operand.vector().map(Source::Vector).or_else(scalar)?, dtype, flushed })
+    }
+
+    /// The `item`th element that a lane holds, and where it came from if it is undefined.
+    fn get(&self, wave: &Wave, lane: usize, item: usize) -> (f64, Option<Origin>) {
+        let size = self.dtype.size();
+        let (bits, origin) = match self.source {
+            Source::Scalar(operand) => (wave.scalar(operand), None),
+            Source::Vector(first) => {
+                let field =
+                    Field { shift: (item * size % 4 * 8) as u32, bits: size.min(4) as u32 * 8 };
+                let first = first + item * size / 4;
+                (first..first + size.div_ceil(4)).rfold((0, None), |(bits, origin), index| {
+                    let undefined = wave.undefined_vector(index);
+                    let undefined = undefined.filter(|it| field.extract(it.bits[lane], false) != 0);
+                    let word = field.extract(wave.vectors[index][lane], false);
+                    (bits << 32 | u64::from(word), undefined.map(|it| it.origin).or(origin))
+                })
+            }
+        };
+        let value = self.dtype.decode(bits);
+        let tiny =
+            self.flushed && value.abs() < self.dtype.least_positive() / self.dtype.ulp_at(1.0);
+        (if tiny { 0f64.copysign(value) } else { value }, origin)
+    }
+}
+
+/// `blocks` products of an `m` × `k` and a `k` × `m` matrix.
+struct Product {
+    m: usize,
+    k: usize,
+    blocks: usize,
+    sources: [Matrix; 3],
+    to: usize,
+    registers: usize,
+    is_wmma: bool,
+}
+
+fn dtype(name: &str) -> Option<Dtype> {
+    match name {
+        "fp8" => Some(Dtype::F8E4M3Fnuz),
+        "bf8" => Some(Dtype::F8E5M2Fnuz),
+        "iu8" => Some(Dtype::U8),
+        "f64" | "f32" | "f16" | "bf16" | "i32" | "i8" => Dtype::from_name(name),
+        _ => None,
+    }
+}
+
+/// Takes `v_mfma_f32_32x32x4_2b_f16`, and gfx90a's `v_mfma_f32_32x32x4f16`.
+pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
+    let [to, a, b, c] = text.operands[..] else { return None };
+    let (result, rest) = text.name["v_mfma_".len()..].split_once('_')?;
+    let (shape, types) = rest.split_at(rest.find(|c: char| c != 'x' && !c.is_ascii_digit())?);
+    let shape: Vec<usize> =
+        shape.split('x').map(|size| size.parse().ok()).collect::<Option<_>>()?;
+    let types = types.split('_').filter(|word| word.starts_with(char::is_alphabetic));
+    let types: Vec<_> = types.map(dtype).collect::<Option<_>>()?;
+    let (mut inputs, result) = ([*types.first()?, *types.last()?], dtype(result)?);
+    let (&[m, _, k], is_wmma) = (&shape[..], code.arch.is_rdna()) else { return None };
+    // The blocks of the small f64 shape, and 16-bit results, are laid out in ways of their own.
+    if result == Dtype::F64 && m != 16 || result.size() < 4 {
+        return None;
+    }
+    if inputs[0] == Dtype::U8 {
+        let signed = text.bits("neg_lo", false);
+        inputs = [0, 1].map(|at| if signed[at] { Dtype::I8 } else { Dtype::U8 });
+    }
+    // CDNA 2's 16-bit matrix instructions flush their inputs and their results.
+    let flushed = code.arch == Arch::Gfx90a && inputs[0].size() == 2;
+    let product = Product {
+        m,
+        k,
+        blocks: to.count * code.arch.lanes() * 4 / (m * m * result.size()),
+        sources: [
+            Matrix::new(&a, inputs[0], flushed)?,
+            Matrix::new(&b, inputs[1], flushed)?,
+            Matrix::new(&c, result, flushed)?,
+        ],
+        to: to.vector()?,
+        registers: to.count,
+        is_wmma,
+    };
+    let run = op(move |wave, _, _| {
+        product.run(wave);
+        Ok(())
+    })?;
+    if result.is_float() { code.approximated(text.name, run) } else { Some(run) }
+}
+
+impl Product {
+    /// The lane and the item of A's `[row, k]`, and of B's `[k, row]`.
+    fn input_place(&self, block: usize, row: usize, k: usize) -> (usize, usize) {
+        let held = if self.is_wmma { self.k } else { self.k * self.m * self.blocks / 64 };
+        (row + self.m * (block + self.blocks * (k / held)), k % held)
+    }
+
+    /// The lane and the item of C's and D's `[row, column]`. Rows are dealt to the lanes in runs.
+    fn output_place(
+        &self,
+        lanes: usize,
+        block: usize,
+        row: usize,
+        column: usize,
+    ) -> (usize, usize) {
+        let run = if self.is_wmma || self.sources[2].dtype == Dtype::F64 { 1 } else { 4 };
+        let (dealt, hands) = ((block * self.m + row) / run, lanes / self.m);
+        (column + self.m * (dealt % hands), row % run + run * (dealt / hands))
+    }
+
+    /// Matrix instructions ignore the exec mask.
+    fn run(&self, wave: &mut Wave) {
+        let Self { m, k, sources: [a, b, c], .. } = self;
+        let rows = |matrix: &Matrix| -> Vec<_> {
+            let places =
+                (0..self.blocks * m * k).map(|at| self.input_place(at / k / m, at / k % m, at % k));
+            places.map(|(lane, item)| matrix.get(wave, lane, item)).collect()
+        };
+        let (left, right) = (rows(a), rows(b));
+        let mut results: Vec<[Lanes; 2]> = vec![[ZERO; 2]; self.registers];
+        let (words, mut origin) = (c.dtype.size() / 4, None);
+        for at in 0..self.blocks * m * m {
+            let (block, row, column) = (at / m / m, at / m % m, at % m);
+            let (lane, item) = self.output_place(wave.lanes, block, row, column);
+            let (mut sum, mut undefined) = c.get(wave, lane, item);
+            let terms =
+                left[(block * m + row) * k..][..*k].iter().zip(&right[(block * m + column) * k..]);
+            for (x, y) in terms {
+                sum = match a.dtype {
+                    Dtype::F64 => x.0.mul_add(y.0, sum),
+                    Dtype::F32 => (x.0 as f32).mul_add(y.0 as f32, sum as f32).into(),
+                    _ => x.0 * y.0 + sum,
+                };
+                if wave.tainted {
+                    undefined = undefined.or(x.1).or(y.1);
+                }
+            }
+            let bits = match c.dtype {
+                Dtype::I32 => sum as i64 as u64,
+                _ if c.flushed && (sum as f32).is_subnormal() => c.dtype.encode(0f64.copysign(sum)),
+                _ => c.dtype.encode(sum),
+            };
+            for word in 0..words {
+                let [values, unknown] = &mut results[item * words + word];
+                values[lane] = (bits >> (32 * word)) as u32;
+                unknown[lane] = if undefined.is_some() { !0 } else { 0 };
+            }
+            origin = origin.or(undefined);
+        }
+        for (index, [values, unknown]) in (self.to..).zip(&results) {
+            wave.set_vector(index, u64::MAX, values, origin.map(|origin| (unknown, origin)));
+        }
+    }
+}

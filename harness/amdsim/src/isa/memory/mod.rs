@@ -1,0 +1,265 @@
+//! The memory instructions: scalar, flat, global, scratch, buffer and LDS.
+//!
+//! Each works out a flat address for every lane ([`address`]), and from there they are all alike.
+
+mod address;
+mod atomic;
+mod transfer;
+
+pub use transfer::Transfer;
+
+use super::control::check;
+use super::lanes::{Field, Lanes, ZERO};
+use super::text::Text;
+use super::{Code, Op, Stop, op};
+use crate::Arch;
+use crate::memory::aperture;
+use crate::run::group::Group;
+use crate::run::report::Use;
+use crate::run::wave::{Origin, Undefined, Wave};
+use address::Address;
+use transfer::Overrun;
+
+/// What a load or a store moves for each lane.
+#[derive(Clone, Copy)]
+struct Shape {
+    /// In bytes.
+    size: usize,
+    signed: bool,
+    /// The part of the register. A load keeps the rest.
+    field: Field,
+}
+
+impl Shape {
+    /// From the end of a mnemonic, as CDNA or RDNA spells it: `ubyte_d16_hi`, `d16_hi_u8`.
+    fn parse(words: &[&str]) -> Option<Self> {
+        let mut shape = Self { size: 0, signed: false, field: Field::WORD };
+        for &word in words {
+            match word {
+                "d16" | "hi" => shape.field = Field::half(word == "hi"),
+                "byte" | "ubyte" | "sbyte" => shape.size = 1,
+                "short" | "ushort" | "sshort" => shape.size = 2,
+                "dword" => shape.size = 4,
+                _ => match word.strip_prefix("dwordx") {
+                    Some(count) => shape.size = 4 * count.parse::<usize>().ok()?,
+                    None => {
+                        shape.size = word.strip_prefix(['b', 'u', 'i'])?.parse::<usize>().ok()? / 8
+                    }
+                },
+            }
+            shape.signed |= matches!(word, "sbyte" | "sshort" | "i8" | "i16");
+        }
+        Some(shape).filter(|shape| matches!(shape.size, 1 | 2 | 4 | 8 | 12 | 16 | 32 | 64))
+    }
+
+    fn words(self) -> usize {
+        self.size.div_ceil(4)
+    }
+
+    /// Turns what was loaded into a register's new value.
+    fn place(self, loaded: &mut Lanes, old: &Lanes) {
+        let read = Field { shift: 0, bits: 8 * self.size as u32 };
+        for (new, &old) in loaded.iter_mut().zip(old) {
+            *new = self.field.insert(old, read.extract(*new, self.signed));
+        }
+    }
+}
+
+/// A load or a store, of one or more pieces: each an offset in bytes and a first register.
+struct Move {
+    address: Address,
+    shape: Shape,
+    pieces: Vec<(i64, usize)>,
+    /// Whether it is volatile or atomic, and so may be how workgroups communicate.
+    coherent: bool,
+}
+
+pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
+    let words: Vec<_> = text.name.split('_').collect();
+    match words[..] {
+        ["buffer", "inv" | "wbl2" | "invl2" | "wbinvl1" | "gl0" | "gl1", ..] => {
+            text.ignore_modifiers();
+            op(|_, _, _| Ok(()))
+        }
+        ["ds", ref rest @ ..] => local(rest, text, code),
+        [space @ ("flat" | "global" | "scratch" | "buffer"), verb, ref rest @ ..] => {
+            let [glc, slc, _, sc0, sc1, _] =
+                ["glc", "slc", "dlc", "sc0", "sc1", "nt"].map(|it| text.flag(it));
+            let (operands, offset) = (text.operands.clone(), text.number("offset", 0)?);
+            let returns = verb == "load" || verb == "atomic" && (glc || sc0);
+            // The order is: a result, an address, data, and a scalar base. A buffer's data comes first.
+            let (result, mut place) =
+                operands.split_at_checked(usize::from(returns || space == "buffer"))?;
+            let (data, parts);
+            if space == "buffer" || verb == "load" {
+                data = result.first()?.vector()?;
+            } else {
+                (data, parts) = (place.get(1)?.vector()?, [&place[..1], &place[2..]].concat());
+                place = &parts;
+            }
+            let address = Address::decode(space, place, text)?;
+            if verb == "atomic" {
+                let to = if returns { Some(result.first()?.vector()?) } else { None };
+                let flushes = code.arch == Arch::Gfx90a;
+                return atomic::global(rest, address, offset, data, to, flushes);
+            }
+            let shape = Shape::parse(rest)?;
+            code.has_narrow_accesses |= space == "flat" && shape.size < 4;
+            // A buffer is swizzled, and checked against its size, a word at a time.
+            let (shape, pieces) = match (space, shape.size) {
+                ("buffer", 4..) => {
+                    let pieces = (0..shape.words()).map(|at| (offset + 4 * at as i64, data + at));
+                    (Shape { size: 4, ..shape }, pieces.collect())
+                }
+                _ => (shape, vec![(offset, data)]),
+            };
+            Move { address, shape, pieces, coherent: sc1 || glc && !slc }.op(verb)
+        }
+        _ => None,
+    }
+}
+
+/// The LDS instructions. Those with two pieces count their offsets in elements.
+fn local(words: &[&str], text: &mut Text, code: &mut Code) -> Option<Op> {
+    let (verb, stride, rest) = match *words {
+        [verb, "2addr", "stride64", ref rest @ ..] => (verb, Some(64), rest),
+        [verb, "2addr", ref rest @ ..] => (verb, Some(1), rest),
+        [verb @ ("read2st64" | "write2st64"), ref rest @ ..] => (verb, Some(64), rest),
+        [verb @ ("read2" | "write2"), ref rest @ ..] => (verb, Some(1), rest),
+        [verb @ ("read" | "write" | "load" | "store"), ref rest @ ..] => (verb, None, rest),
+        _ => return atomic::local(words, text),
+    };
+    let (shape, loads) = (Shape::parse(rest)?, verb == "load" || verb.starts_with("read"));
+    code.has_narrow_accesses |= shape.size < 4;
+    let registers: Vec<_> = text.operands.iter().map(|it| it.vector()).collect::<Option<_>>()?;
+    let (address, data) = match (loads, &registers[..]) {
+        (true, &[to, address]) => (address, [to, to + shape.words()]),
+        (false, &[address, data]) => (address, [data; 2]),
+        (false, &[address, first, second]) => (address, [first, second]),
+        _ => return None,
+    };
+    let pieces = match stride.map(|stride| stride * shape.size as i64) {
+        None => vec![(text.number("offset", 0)?, data[0])],
+        Some(unit) => {
+            let offsets = [text.number("offset0", 0)?, text.number("offset1", 0)?];
+            offsets.into_iter().map(|offset| offset * unit).zip(data).collect()
+        }
+    };
+    let transfer = Move { address: Address::local(address), shape, pieces, coherent: false };
+    transfer.op(if loads { "load" } else { "store" })
+}
+
+impl Move {
+    fn op(self, verb: &str) -> Option<Op> {
+        match verb {
+            _ if self.shape.size > 16 => None,
+            "load" => op(move |wave, group, pad| self.load(wave, group, &mut pad.transfer)),
+            "store" => op(move |wave, group, pad| self.store(wave, group, &mut pad.transfer)),
+            _ => None,
+        }
+    }
+
+    fn load(
+        &self,
+        wave: &mut Wave,
+        group: &mut Group,
+        transfer: &mut Transfer,
+    ) -> Result<(), Stop> {
+        let (shape, exec) = (self.shape, wave.exec());
+        let frame = self.address.resolve(wave, group, transfer)?;
+        if self.coherent && frame.is_global(transfer, exec) {
+            group.take_turn(true)?;
+        }
+        for &(offset, to) in &self.pieces {
+            let lanes = frame.locate(transfer, offset, shape.size, exec);
+            let mut origin = transfer.load(wave, group, shape.size, lanes, Overrun::Vector)?;
+            if lanes != exec {
+                transfer.clear(exec & !lanes);
+            }
+            if shape.size < 4 {
+                origin = self.place(wave, transfer, to, origin);
+            }
+            for word in 0..shape.words() {
+                let undefined = origin.map(|origin| (&transfer.undefined[word], origin));
+                wave.set_vector(to + word, exec, &transfer.data[word], undefined);
+            }
+        }
+        Ok(())
+    }
+
+    fn place(
+        &self,
+        wave: &Wave,
+        transfer: &mut Transfer,
+        to: usize,
+        origin: Option<Origin>,
+    ) -> Option<Origin> {
+        self.shape.place(&mut transfer.data[0], &wave.vectors[to]);
+        let old = wave.undefined_vector(to);
+        if origin.is_none() {
+            transfer.undefined[0] = ZERO;
+        }
+        self.shape.place(&mut transfer.undefined[0], old.map_or(&ZERO, |old| &old.bits));
+        origin.or(old.map(|old| old.origin))
+    }
+
+    fn store(
+        &self,
+        wave: &mut Wave,
+        group: &mut Group,
+        transfer: &mut Transfer,
+    ) -> Result<(), Stop> {
+        let (shape, exec) = (self.shape, wave.exec());
+        let frame = self.address.resolve(wave, group, transfer)?;
+        if self.coherent && frame.is_global(transfer, exec) {
+            group.take_turn(false)?;
+        }
+        for &(offset, from) in &self.pieces {
+            let lanes = frame.locate(transfer, offset, shape.size, exec);
+            let origin = transfer.fetch(wave, from..from + shape.words());
+            if shape.size < 4 {
+                let field = Field { bits: 8 * shape.size as u32, ..shape.field };
+                for word in transfer.data[0].iter_mut().chain(&mut transfer.undefined[0]) {
+                    *word = field.extract(*word, false);
+                }
+            }
+            transfer.store(wave, group, shape.size, lanes, origin)?;
+        }
+        Ok(())
+    }
+}
+
+/// `s_load_dword` and its kin. Each word is loaded as if by a lane.
+pub fn scalar_load(text: &mut Text) -> Option<Op> {
+    let words = Shape::parse(&[text.name.strip_prefix("s_load_")?])?.size / 4;
+    let [to, base, offset] = text.operands[..] else { return None };
+    let (to, base) = (to.destination().filter(|to| to + words <= 128)?, base.scalar(true)?);
+    let (offset, immediate) = (offset.scalar(true)?, text.number("offset", 0)?);
+    let (coherent, _) = (text.flag("glc"), text.flag("dlc"));
+    op(move |wave, group, pad| {
+        let transfer = &mut pad.transfer;
+        let address =
+            wave.scalar(base).wrapping_add(wave.scalar(offset)).wrapping_add_signed(immediate);
+        if coherent && aperture(address) == 0 {
+            group.take_turn(true)?;
+        }
+        check(wave, group, base, Use::Address);
+        check(wave, group, offset, Use::Address);
+        for (word, place) in transfer.addresses[..words].iter_mut().enumerate() {
+            *place = (address & !3).wrapping_add(4 * word as u64);
+        }
+        let origin = transfer.load(wave, group, 4, (1 << words) - 1, Overrun::Scalar)?;
+        for word in 0..words {
+            wave.set_scalar(to + word, false, transfer.data[0][word].into());
+            if let (Some(origin), bits @ 1..) = (origin, transfer.undefined[0][word].into()) {
+                let address = transfer.addresses[word].max(origin.address);
+                wave.taint_scalar(
+                    to + word,
+                    false,
+                    Undefined { bits, origin: Origin { address, ..origin } },
+                );
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,348 @@
+//! Moving data between lanes and flat addresses, under the sanitizers' eyes.
+
+use crate::isa::Stop;
+use crate::isa::lanes::{Lanes, ZERO, blend, set_bits};
+use crate::memory::{Bytes, HOSTCALL, PRIVATE, SHARED, SYSTEM, aperture};
+use crate::run::group::Group;
+use crate::run::races::Access;
+use crate::run::report::Use;
+use crate::run::wave::{Origin, Store, Wave};
+use multiversion::multiversion;
+use std::ops::Range;
+
+/// Up to 16 bytes for each lane.
+type Data = [Lanes; 4];
+
+/// One access by a wave.
+#[repr(align(64))]
+pub struct Transfer {
+    /// Each lane's address before the instruction's offset.
+    pub bases: [u64; 64],
+    pub addresses: [u64; 64],
+    pub data: Data,
+    /// The undefined bits of the data, where an [`Origin`] says that there are any.
+    pub undefined: Data,
+}
+
+/// Which loads the compiler may have widened past the end of what the source reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overrun {
+    /// Those of LDS and scratch that start in bounds.
+    Vector,
+    /// The lanes are the words of one load, which must start in bounds.
+    Scalar,
+}
+
+/// A buffer, the LDS or the scratch.
+struct Window<'a> {
+    start: u64,
+    size: usize,
+    /// How far apart the lanes' own copies are; 0 where they share one.
+    stride: usize,
+    bytes: Bytes<'a>,
+    undefined: Option<Bytes<'a>>,
+}
+
+impl<'a> Window<'a> {
+    /// The one that has this address, if any does; if not, perhaps one that does not.
+    fn near(address: u64, wave: &'a mut Wave, group: &'a mut Group) -> Option<Self> {
+        let context = group.context;
+        let whole = |start, bytes: Bytes<'a>, undefined| Self {
+            start,
+            size: bytes.len(),
+            stride: 0,
+            bytes,
+            undefined,
+        };
+        let own = |start, Store { bytes, undefined }: &'a mut Store| {
+            whole(start, Bytes::of(bytes), undefined.as_deref_mut().map(Bytes::of))
+        };
+        Some(match aperture(address) {
+            SHARED => own(SHARED, &mut group.lds),
+            PRIVATE => {
+                let size = context.dispatch.private;
+                Self { size, stride: size, ..own(PRIVATE, &mut wave.scratch) }
+            }
+            SYSTEM => whole(SYSTEM, context.system, None),
+            HOSTCALL => whole(HOSTCALL, group.mailbox.bytes(), None),
+            _ => {
+                let (buffer, _) = context.memory.nearest(address)?;
+                whole(buffer.address, buffer.bytes, buffer.undefined.as_deref().map(Bytes))
+            }
+        })
+    }
+
+    /// The lanes whose `size` bytes are all inside.
+    fn holds(&self, addresses: &[u64; 64], size: usize) -> u64 {
+        self.size.checked_sub(size).map_or(0, |last| within(addresses, self.start, last as u64))
+    }
+
+    #[inline(always)]
+    fn offset(&self, address: u64, lane: usize) -> usize {
+        (address - self.start) as usize + lane * self.stride
+    }
+
+    fn read(&self, bytes: Bytes, addresses: &[u64; 64], lanes: u64, size: usize, to: &mut Data) {
+        let places = set_bits(lanes).map(|lane| (lane, self.offset(addresses[lane], lane)));
+        match size {
+            1 => places.for_each(|(lane, at)| to[0][lane] = bytes.get(at, 1) as u32),
+            2 => places.for_each(|(lane, at)| to[0][lane] = bytes.get(at, 2) as u32),
+            4 => places.for_each(|(lane, at)| deal(bytes.words::<1>(at), to, lane)),
+            8 => places.for_each(|(lane, at)| deal(bytes.words::<2>(at), to, lane)),
+            12 => places.for_each(|(lane, at)| deal(bytes.words::<3>(at), to, lane)),
+            _ => places.for_each(|(lane, at)| deal(bytes.words::<4>(at), to, lane)),
+        }
+    }
+
+    fn write(&self, bytes: Bytes, addresses: &[u64; 64], lanes: u64, size: usize, from: &Data) {
+        let places = set_bits(lanes).map(|lane| (lane, self.offset(addresses[lane], lane)));
+        match size {
+            1 => places.for_each(|(lane, at)| bytes.set(at, 1, from[0][lane].into())),
+            2 => places.for_each(|(lane, at)| bytes.set(at, 2, from[0][lane].into())),
+            4 => places.for_each(|(lane, at)| bytes.set_words::<1>(at, collect(from, lane))),
+            8 => places.for_each(|(lane, at)| bytes.set_words::<2>(at, collect(from, lane))),
+            12 => places.for_each(|(lane, at)| bytes.set_words::<3>(at, collect(from, lane))),
+            _ => places.for_each(|(lane, at)| bytes.set_words::<4>(at, collect(from, lane))),
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn within(addresses: &[u64; 64], start: u64, last: u64) -> u64 {
+    let mut mask = 0;
+    for (lane, address) in addresses.iter().enumerate() {
+        mask |= u64::from(address.wrapping_sub(start) <= last) << lane;
+    }
+    mask
+}
+
+#[inline(always)]
+fn deal<const N: usize>(words: [u32; N], to: &mut Data, lane: usize) {
+    (0..N).for_each(|word| to[word][lane] = words[word]);
+}
+
+#[inline(always)]
+fn collect<const N: usize>(from: &Data, lane: usize) -> [u32; N] {
+    std::array::from_fn(|word| from[word][lane])
+}
+
+/// The first of the lanes with a bit set in its `size` bytes, and which byte that is.
+fn first_set(data: &Data, lanes: u64, size: usize) -> Option<(usize, u64)> {
+    data[..size.div_ceil(4)].iter().zip(0..).filter(|(word, _)| **word != ZERO).find_map(
+        |(word, at)| {
+            let lane = set_bits(lanes).find(|&lane| word[lane] != 0)?;
+            Some((lane, 4 * at + u64::from(word[lane].trailing_zeros() / 8)))
+        },
+    )
+}
+
+impl Transfer {
+    pub const NEW: Self =
+        Self { bases: [0; 64], addresses: [0; 64], data: [ZERO; 4], undefined: [ZERO; 4] };
+
+    /// Makes these lanes' first words a defined 0.
+    pub fn clear(&mut self, lanes: u64) {
+        blend(&mut self.data[0], &ZERO, lanes);
+        blend(&mut self.undefined[0], &ZERO, lanes);
+    }
+
+    /// Takes the data from registers, and says where any undefined bits of it came from.
+    pub fn fetch(&mut self, wave: &Wave, registers: Range<usize>) -> Option<Origin> {
+        self.data[..registers.len()].copy_from_slice(&wave.vectors[registers.clone()]);
+        let (_, origin) = wave.first_undefined(registers.clone(), wave.exec())?;
+        for (bits, index) in self.undefined.iter_mut().zip(registers) {
+            *bits = wave.undefined_vector(index).map_or(ZERO, |undefined| undefined.bits);
+        }
+        Some(origin)
+    }
+
+    /// Reads `size` bytes for each of the lanes, and says where any undefined bits came from.
+    pub fn load(
+        &mut self,
+        wave: &mut Wave,
+        group: &mut Group,
+        size: usize,
+        lanes: u64,
+        overrun: Overrun,
+    ) -> Result<Option<Origin>, Stop> {
+        if group.races.is_some() {
+            // Of 16 bytes the source may read only 12, so the last word proves nothing.
+            self.look_for_races(wave, group, Access::Read, size.min(12), lanes);
+        }
+        self.read(wave, group, size, lanes, overrun)
+    }
+
+    /// As [`Transfer::load`], but blind to races.
+    pub fn read(
+        &mut self,
+        wave: &mut Wave,
+        group: &mut Group,
+        size: usize,
+        lanes: u64,
+        overrun: Overrun,
+    ) -> Result<Option<Origin>, Stop> {
+        let sanitize = group.context.options.sanitize;
+        if sanitize {
+            self.undefined[..size.div_ceil(4)].fill(ZERO);
+        }
+        let (mut left, mut stray) = (lanes, None);
+        while let Some(first) = set_bits(left).next() {
+            let window = Window::near(self.addresses[first], wave, group);
+            let inside = window.as_ref().map_or(0, |it| it.holds(&self.addresses, size)) & left;
+            let Some(window) = window.filter(|_| inside >> first & 1 == 1) else {
+                stray = stray.or(self.read_stray(wave, group, size, first, overrun)?);
+                left &= left - 1;
+                continue;
+            };
+            window.read(window.bytes, &self.addresses, inside, size, &mut self.data);
+            if let Some(undefined) = window.undefined.filter(|_| sanitize) {
+                window.read(undefined, &self.addresses, inside, size, &mut self.undefined);
+            }
+            left &= !inside;
+        }
+        let found = if sanitize { first_set(&self.undefined, lanes, size) } else { None };
+        Ok(found.map(|(lane, byte)| {
+            let address = self.addresses[lane].wrapping_add(byte);
+            Origin { at: wave.at, address, outside: stray.is_some_and(|stray| stray == address) }
+        }))
+    }
+
+    /// Reads for a lane that is not wholly in bounds, and gives the first byte that it left undefined.
+    #[cold]
+    fn read_stray(
+        &mut self,
+        wave: &mut Wave,
+        group: &mut Group,
+        size: usize,
+        lane: usize,
+        overrun: Overrun,
+    ) -> Result<Option<u64>, Stop> {
+        let (address, poison) = (self.addresses[lane], group.context.options.poison.to_le_bytes());
+        let window = Window::near(address, wave, group);
+        let room = window
+            .as_ref()
+            .map_or(0, |it| (it.size as u64).saturating_sub(address.wrapping_sub(it.start)));
+        let widened = match overrun {
+            Overrun::Vector => room > 0 && matches!(aperture(address), SHARED | PRIVATE),
+            Overrun::Scalar => room > 0 || lane > 0,
+        };
+        for byte in 0..size.next_multiple_of(4) {
+            let (value, undefined) = match &window {
+                _ if byte >= size => (0, 0),
+                Some(window) if (byte as u64) < room => {
+                    let at = window.offset(address, lane) + byte;
+                    (window.bytes.get(at, 1), window.undefined.map_or(0, |bits| bits.get(at, 1)))
+                }
+                _ => (poison[byte % 4].into(), if widened { 0xff } else { 0 }),
+            };
+            let field = crate::isa::lanes::Field { shift: byte as u32 % 4 * 8, bits: 8 };
+            for (data, value) in [(&mut self.data, value), (&mut self.undefined, undefined)] {
+                data[byte / 4][lane] = field.insert(data[byte / 4][lane], value as u32);
+            }
+        }
+        if widened {
+            return Ok(Some(address + room));
+        }
+        group.out_of_bounds(wave, lane, Access::Read, address.wrapping_add(room)).map(|()| None)
+    }
+
+    /// Writes `size` bytes for each of the lanes, the highest last.
+    pub fn store(
+        &mut self,
+        wave: &mut Wave,
+        group: &mut Group,
+        size: usize,
+        lanes: u64,
+        origin: Option<Origin>,
+    ) -> Result<(), Stop> {
+        if group.races.is_some() {
+            let same = self.unchanged(&group.lds, size, lanes);
+            self.look_for_races(wave, group, Access::Write, size, lanes & !same);
+            self.look_for_races(wave, group, Access::Rewrite, size, same);
+        }
+        self.write(wave, group, size, lanes, origin)
+    }
+
+    /// As [`Transfer::store`], but blind to races. LDS and scratch keep undefined bits as they are,
+    /// since the compiler spills whole registers and copies padding. In a buffer they are a fault.
+    pub fn write(
+        &mut self,
+        wave: &mut Wave,
+        group: &mut Group,
+        size: usize,
+        lanes: u64,
+        origin: Option<Origin>,
+    ) -> Result<(), Stop> {
+        static DEFINED: Data = [ZERO; 4];
+        let mut left = lanes;
+        while let Some(first) = set_bits(left).next() {
+            let address = self.addresses[first];
+            let window = Window::near(address, wave, group);
+            let inside = window.as_ref().map_or(0, |it| it.holds(&self.addresses, size)) & left;
+            let end = window.as_ref().map_or(address, |it| it.start + it.size as u64);
+            let Some(window) = window.filter(|_| inside >> first & 1 == 1) else {
+                let straddles = end.wrapping_sub(address) < size as u64;
+                group.out_of_bounds(
+                    wave,
+                    first,
+                    Access::Write,
+                    if straddles { end } else { address },
+                )?;
+                left &= left - 1;
+                continue;
+            };
+            let keeps = aperture(address) != 0;
+            window.write(window.bytes, &self.addresses, inside, size, &self.data);
+            if let Some(undefined) = window.undefined {
+                let bits = if keeps && origin.is_some() { &self.undefined } else { &DEFINED };
+                window.write(undefined, &self.addresses, inside, size, bits);
+            }
+            if let Some(origin) = origin.filter(|_| !keeps)
+                && let Some((lane, _)) = first_set(&self.undefined, inside, size)
+            {
+                group.undefined(wave, lane, origin, Use::Store);
+            }
+            left &= !inside;
+        }
+        Ok(())
+    }
+
+    /// The lanes that would store in LDS what is there already.
+    fn unchanged(&self, lds: &Store, size: usize, lanes: u64) -> u64 {
+        let is_same = |&lane: &usize| {
+            let at = self.addresses[lane].wrapping_sub(SHARED) as usize;
+            let Some(old) = lds.bytes.get(at..at.wrapping_add(size)) else { return false };
+            old.iter()
+                .enumerate()
+                .all(|(byte, &old)| old == (self.data[byte / 4][lane] >> (byte % 4 * 8)) as u8)
+        };
+        set_bits(lanes).filter(is_same).map(|lane| 1 << lane).sum()
+    }
+
+    pub fn look_for_races(
+        &self,
+        wave: &Wave,
+        group: &mut Group,
+        access: Access,
+        size: usize,
+        lanes: u64,
+    ) {
+        let (Some(races), Some(last)) = (&mut group.races, group.lds.bytes.len().checked_sub(size))
+        else {
+            return;
+        };
+        let (mut found, mut previous) = (None, 0);
+        for lane in set_bits(lanes & within(&self.addresses, SHARED, last as u64)) {
+            let address = self.addresses[lane];
+            if std::mem::replace(&mut previous, address) != address {
+                let (at, who) =
+                    ((address - SHARED) as usize, (wave.index, wave.index * wave.lanes + lane));
+                let race = races.record(access, at..at + size, who, wave.at);
+                found = found.or(race.map(|race| (lane, race)));
+            }
+        }
+        if let Some((lane, race)) = found {
+            group.race(wave, lane, access, self.addresses[lane], race);
+        }
+    }
+}

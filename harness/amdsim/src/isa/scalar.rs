@@ -1,0 +1,314 @@
+//! The scalar ALU.
+
+use super::text::{Operand, Text, Value};
+use super::{Op, op};
+use crate::run::group::Group;
+use crate::run::report::Use;
+use crate::run::wave::{EXEC, M0, SCC, SINK, Scalar, Undefined, Wave};
+
+/// From two sources and `SCC` to a result and a flag. A 32-bit source is zero-extended.
+type Function = fn(u64, u64, u64) -> (u64, bool);
+
+/// What becomes of `SCC`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flag {
+    Kept,
+    NonZero,
+    /// The function's flag.
+    Carry,
+    /// The function's flag, from a comparison: any undefined bit makes everything undefined.
+    Order,
+}
+
+struct Alu {
+    function: Function,
+    flag: Flag,
+    sources: [Scalar; 3],
+    to: usize,
+    wide: bool,
+}
+
+fn signed(value: u64) -> i64 {
+    (value as i32).into()
+}
+
+fn carried(sum: u64) -> (u64, bool) {
+    (sum, sum >> 32 != 0)
+}
+
+fn overflowed(sum: i64) -> (u64, bool) {
+    (sum as u64, sum != signed(sum as u64))
+}
+
+fn first_if(chosen: bool, a: u64, b: u64) -> (u64, bool) {
+    (if chosen { a } else { b }, chosen)
+}
+
+/// The field of `value` that `spec` gives the offset and the width of.
+fn field(value: i128, spec: u64, size: u64, signed: bool) -> u64 {
+    let Some(unused) = (spec >> 16 & 0x7f).checked_sub(1).map(|top| 127 - top) else { return 0 };
+    let top = value >> (spec % size) << unused;
+    if signed { (top >> unused) as u64 } else { (top as u128 >> unused) as u64 }
+}
+
+/// A count of bits, or -1 where it ran through all `size` of them.
+fn found(count: u32, size: u32) -> u64 {
+    if count >= size { u64::MAX } else { count.into() }
+}
+
+/// The bitwise operations, which are the same at any width.
+fn logic(name: &str) -> Option<Function> {
+    Some(match name {
+        "and" => |a, b, _| (a & b, false),
+        "or" => |a, b, _| (a | b, false),
+        "xor" => |a, b, _| (a ^ b, false),
+        "nand" => |a, b, _| (!(a & b), false),
+        "nor" => |a, b, _| (!(a | b), false),
+        "xnor" => |a, b, _| (!(a ^ b), false),
+        "andn2" | "and_not1" => |a, b, _| (a & !b, false),
+        "orn2" | "or_not1" => |a, b, _| (a | !b, false),
+        "andn1" | "and_not0" => |a, b, _| (!a & b, false),
+        "orn1" | "or_not0" => |a, b, _| (!a | b, false),
+        "not" => |a, _, _| (!a, false),
+        _ => return None,
+    })
+}
+
+/// What sets `SCC` if its result is not zero.
+fn testing(name: &str) -> Option<Function> {
+    Some(match name {
+        "lshl_b32" => |a, b, _| (a << (b % 32), false),
+        "lshl_b64" => |a, b, _| (a << (b % 64), false),
+        "lshr_b32" => |a, b, _| (a >> (b % 32), false),
+        "lshr_b64" => |a, b, _| (a >> (b % 64), false),
+        "ashr_i32" => |a, b, _| ((signed(a) >> (b % 32)) as u64, false),
+        "ashr_i64" => |a, b, _| ((a as i64 >> (b % 64)) as u64, false),
+        "bfe_u32" => |a, b, _| (field(a.into(), b, 32, false), false),
+        "bfe_i32" => |a, b, _| (field(signed(a).into(), b, 32, true), false),
+        "bfe_u64" => |a, b, _| (field(a.into(), b, 64, false), false),
+        "bfe_i64" => |a, b, _| (field((a as i64).into(), b, 64, true), false),
+        "abs_i32" => |a, _, _| (signed(a).unsigned_abs(), false),
+        "absdiff_i32" => |a, b, _| (signed(a.wrapping_sub(b)).unsigned_abs(), false),
+        "bcnt1_i32_b32" | "bcnt1_i32_b64" => |a, _, _| (a.count_ones().into(), false),
+        "bcnt0_i32_b32" => |a, _, _| ((a as u32).count_zeros().into(), false),
+        "bcnt0_i32_b64" => |a, _, _| (a.count_zeros().into(), false),
+        _ => return logic(name.strip_suffix("_b32").or(name.strip_suffix("_b64"))?),
+    })
+}
+
+/// What leaves `SCC` alone.
+fn quiet(name: &str) -> Option<Function> {
+    Some(match name {
+        "mov_b32" | "mov_b64" | "movk_i32" => |a, _, _| (a, false),
+        "cselect_b32" | "cselect_b64" | "cmov_b32" | "cmov_b64" | "cmovk_i32" => {
+            |a, b, scc| first_if(scc != 0, a, b)
+        }
+        "mul_i32" | "mulk_i32" => |a, b, _| (a * b, false),
+        "mul_hi_u32" => |a, b, _| ((a * b) >> 32, false),
+        "mul_hi_i32" => |a, b, _| (((signed(a) * signed(b)) >> 32) as u64, false),
+        "bfm_b32" => |a, b, _| (((1 << (a % 32)) - 1) << (b % 32), false),
+        "bfm_b64" => |a, b, _| (((1 << (a % 64)) - 1) << (b % 64), false),
+        "brev_b32" => |a, _, _| (a.reverse_bits() >> 32, false),
+        "brev_b64" => |a, _, _| (a.reverse_bits(), false),
+        "sext_i32_i8" => |a, _, _| (a as i8 as u64, false),
+        "sext_i32_i16" => |a, _, _| (a as i16 as u64, false),
+        "bitset0_b32" => |a, to, _| (to & !(1 << (a % 32)), false),
+        "bitset0_b64" => |a, to, _| (to & !(1 << (a % 64)), false),
+        "bitset1_b32" => |a, to, _| (to | 1 << (a % 32), false),
+        "bitset1_b64" => |a, to, _| (to | 1 << (a % 64), false),
+        "pack_ll_b32_b16" => |a, b, _| (a & 0xffff | b << 16, false),
+        "pack_lh_b32_b16" => |a, b, _| (a & 0xffff | b & !0xffff, false),
+        "pack_hl_b32_b16" => |a, b, _| (a >> 16 | b << 16, false),
+        "pack_hh_b32_b16" => |a, b, _| (a >> 16 | b & !0xffff, false),
+        "ff0_i32_b32" => |a, _, _| (found(a.trailing_ones(), 32), false),
+        "ff0_i32_b64" => |a, _, _| (found(a.trailing_ones(), 64), false),
+        "ff1_i32_b32" | "ff1_i32_b64" | "ctz_i32_b32" | "ctz_i32_b64" => {
+            |a, _, _| (found(a.trailing_zeros(), 64), false)
+        }
+        "flbit_i32_b32" | "clz_i32_u32" => |a, _, _| (found((a as u32).leading_zeros(), 32), false),
+        "flbit_i32_b64" | "clz_i32_u64" => |a, _, _| (found(a.leading_zeros(), 64), false),
+        "flbit_i32" | "cls_i32" => {
+            |a, _, _| (found((a as i32 ^ a as i32 >> 31).leading_zeros(), 32), false)
+        }
+        "flbit_i32_i64" | "cls_i32_i64" => {
+            |a, _, _| (found((a as i64 ^ a as i64 >> 63).leading_zeros(), 64), false)
+        }
+        _ => return None,
+    })
+}
+
+fn carrying(name: &str) -> Option<Function> {
+    Some(match name {
+        "add_u32" => |a, b, _| carried(a + b),
+        "addc_u32" => |a, b, scc| carried(a + b + scc),
+        "sub_u32" => |a, b, _| carried(a.wrapping_sub(b)),
+        "subb_u32" => |a, b, scc| carried(a.wrapping_sub(b + scc)),
+        "add_i32" | "addk_i32" => |a, b, _| overflowed(signed(a) + signed(b)),
+        "sub_i32" => |a, b, _| overflowed(signed(a) - signed(b)),
+        "lshl1_add_u32" => |a, b, _| carried((a << 1) + b),
+        "lshl2_add_u32" => |a, b, _| carried((a << 2) + b),
+        "lshl3_add_u32" => |a, b, _| carried((a << 3) + b),
+        "lshl4_add_u32" => |a, b, _| carried((a << 4) + b),
+        "bitcmp0_b32" => |a, b, _| (0, a >> (b % 32) & 1 == 0),
+        "bitcmp0_b64" => |a, b, _| (0, a >> (b % 64) & 1 == 0),
+        "bitcmp1_b32" => |a, b, _| (0, a >> (b % 32) & 1 == 1),
+        "bitcmp1_b64" => |a, b, _| (0, a >> (b % 64) & 1 == 1),
+        _ => return None,
+    })
+}
+
+fn ordering(name: &str) -> Option<Function> {
+    Some(match name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")).unwrap_or(name) {
+        "min_u32" => |a, b, _| first_if(a < b, a, b),
+        "max_u32" => |a, b, _| first_if(a > b, a, b),
+        "min_i32" => |a, b, _| first_if(signed(a) < signed(b), a, b),
+        "max_i32" => |a, b, _| first_if(signed(a) > signed(b), a, b),
+        "eq_i32" | "eq_u32" | "eq_u64" => |a, b, _| (0, a == b),
+        "lg_i32" | "lg_u32" | "lg_u64" => |a, b, _| (0, a != b),
+        "lt_u32" => |a, b, _| (0, a < b),
+        "le_u32" => |a, b, _| (0, a <= b),
+        "gt_u32" => |a, b, _| (0, a > b),
+        "ge_u32" => |a, b, _| (0, a >= b),
+        "lt_i32" => |a, b, _| (0, signed(a) < signed(b)),
+        "le_i32" => |a, b, _| (0, signed(a) <= signed(b)),
+        "gt_i32" => |a, b, _| (0, signed(a) > signed(b)),
+        "ge_i32" => |a, b, _| (0, signed(a) >= signed(b)),
+        _ => return None,
+    })
+}
+
+pub fn decode(text: &Text) -> Option<Op> {
+    let name = text.name.strip_prefix("s_")?;
+    let (stem, wide) = (name.split('_').next()?, name.ends_with("64"));
+    if name.contains("_saveexec_") || stem.starts_with("movrel") {
+        let [to, from] = text.operands[..] else { return None };
+        return match name.split_once("_saveexec_") {
+            Some((operation, _)) => save_exec(logic(operation)?, to, from.scalar(wide)?, wide),
+            None => relative_move(stem, to.destination()?, from.scalar(wide)?, wide),
+        };
+    }
+    let (function, flag) = (quiet(name).map(|function| (function, Flag::Kept)))
+        .or_else(|| Some((testing(name)?, Flag::NonZero)))
+        .or_else(|| Some((carrying(name)?, Flag::Carry)))
+        .or_else(|| Some((ordering(name)?, Flag::Order)))?;
+
+    let mut operands = text.operands.clone();
+    let compares = matches!(stem, "cmp" | "cmpk" | "bitcmp0" | "bitcmp1");
+    let to = if compares { Operand::of(Value::Nothing, 1) } else { *operands.first()? };
+    operands.drain(..usize::from(!compares));
+    // Signed operations extend their 16-bit immediates and 32-bit literals.
+    for operand in &mut operands {
+        match operand.value {
+            Value::Literal(bits) if stem.ends_with('k') && name.ends_with("i32") => {
+                operand.value = Value::Integer((bits as i16).into());
+            }
+            Value::Literal(bits) if name.ends_with("i64") => {
+                operand.value = Value::Integer(signed(bits))
+            }
+            _ => {}
+        }
+    }
+    if matches!(stem, "addk" | "mulk" | "cmov" | "cmovk" | "bitset0" | "bitset1") {
+        operands.push(to);
+    }
+    let source =
+        |at: usize| operands.get(at).map_or(Some(Scalar::Constant(0)), |it| it.scalar(wide));
+    let scc = match stem {
+        "addc" | "subb" | "cselect" | "cmov" | "cmovk" => {
+            Scalar::Register { index: SCC, wide: false }
+        }
+        _ => Scalar::Constant(0),
+    };
+    let sources = [source(0)?, source(1)?, scc];
+    let alu = Alu { function, flag, sources, to: to.destination()?, wide: to.count > 1 };
+    op(move |wave, group, _| {
+        alu.run(wave, group);
+        Ok(())
+    })
+}
+
+impl Alu {
+    #[inline]
+    fn evaluate(&self, [a, b, scc]: [u64; 3]) -> (u64, bool) {
+        let (result, flag) = (self.function)(a, b, scc);
+        let result = if self.wide { result } else { result & 0xffff_ffff };
+        (result, if self.flag == Flag::NonZero { result != 0 } else { flag })
+    }
+
+    #[inline]
+    fn run(&self, wave: &mut Wave, group: &mut Group) {
+        let values = self.sources.map(|source| wave.scalar(source));
+        let (result, flag) = self.evaluate(values);
+        let undefined = if wave.tainted { self.undefined(wave, values) } else { None };
+        wave.set_scalar(self.to, self.wide, result);
+        if self.flag != Flag::Kept {
+            wave.set_scalar(SCC, false, flag.into());
+        }
+        let Some(Undefined { bits: (bits, flag), origin }) = undefined else { return };
+        if self.to & !1 != EXEC {
+            wave.taint_scalar(self.to, self.wide, Undefined { bits, origin });
+        } else if bits != 0 {
+            return group.undefined(wave, bits.trailing_zeros() as usize, origin, Use::Branch);
+        }
+        if self.flag != Flag::Kept {
+            wave.taint_scalar(SCC, false, Undefined { bits: flag.into(), origin });
+        }
+    }
+
+    /// The bits of the result and the flag that change when the sources' undefined bits do.
+    #[cold]
+    fn undefined(&self, wave: &Wave, values: [u64; 3]) -> Option<Undefined<(u64, bool)>> {
+        let undefined = self.sources.map(|source| wave.undefined_scalar(source));
+        let origin = undefined.iter().flatten().next()?.origin;
+        if self.flag == Flag::Order {
+            return Some(Undefined { bits: (if self.to == SINK { 0 } else { !0 }, true), origin });
+        }
+        let masks = undefined.map(|undefined| undefined.map_or(0, |it| it.bits));
+        let (result, flag) = self.evaluate(values);
+        let mut bits = (0, false);
+        for ones in 0..8 {
+            let probe = self.evaluate(std::array::from_fn(|at| {
+                if ones >> at & 1 == 1 { values[at] | masks[at] } else { values[at] & !masks[at] }
+            }));
+            bits = (bits.0 | probe.0 ^ result, bits.1 | (probe.1 != flag));
+        }
+        Some(Undefined { bits, origin })
+    }
+}
+
+/// Saves the active lanes, and combines them with a mask.
+fn save_exec(function: Function, save: Operand, mask: Scalar, wide: bool) -> Option<Op> {
+    let (save, exec) = (save.destination()?, Scalar::Register { index: EXEC, wide });
+    let sources = [mask, exec, Scalar::Constant(0)];
+    let alu = Alu { function, flag: Flag::NonZero, sources, to: EXEC, wide };
+    op(move |wave, group, _| {
+        let before = wave.scalar(exec);
+        alu.run(wave, group);
+        wave.set_scalar(save, wide, before);
+        Ok(())
+    })
+}
+
+/// A move with `M0` added to one register's number. Out of range, it reads `s0` and writes nothing.
+fn relative_move(stem: &str, to: usize, from: Scalar, wide: bool) -> Option<Op> {
+    let moves_source = stem == "movrels";
+    op(move |wave, group, _| {
+        super::control::check(
+            wave,
+            group,
+            Scalar::Register { index: M0, wide: false },
+            Use::Address,
+        );
+        let moved = |index: usize| Some(index + wave.scalars[M0] as usize).filter(|&it| it < M0);
+        let (to, from) = match from {
+            Scalar::Register { index, .. } if moves_source => {
+                (to, Scalar::Register { index: moved(index).unwrap_or(0), wide })
+            }
+            _ => (moved(to).unwrap_or(SINK), from),
+        };
+        let sources = [from, Scalar::Constant(0), Scalar::Constant(0)];
+        Alu { function: |a, _, _| (a, false), flag: Flag::Kept, sources, to, wide }
+            .run(wave, group);
+        Ok(())
+    })
+}

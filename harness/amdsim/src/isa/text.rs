@@ -1,0 +1,225 @@
+//! An instruction in LLVM's assembly language, taken apart.
+
+use crate::memory::{PRIVATE, SHARED};
+use crate::run::wave::{EXEC, M0, SCC, SINK, Scalar, VCC};
+
+/// What an operand names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Vector(usize),
+    Scalar(usize),
+    /// An inline constant, which is sign-extended.
+    Integer(i64),
+    /// An inline constant, in whichever format the instruction reads.
+    Float(f64),
+    /// A constant that follows the instruction.
+    Literal(u64),
+    /// `null` or `off`.
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Operand {
+    pub value: Value,
+    /// How many registers.
+    pub count: usize,
+    pub abs: bool,
+    pub neg: bool,
+    pub sext: bool,
+    /// Whether it is the high half, in the form that names one: `v1.h`.
+    pub high: bool,
+}
+
+impl Operand {
+    pub const fn of(value: Value, count: usize) -> Self {
+        Self { value, count, abs: false, neg: false, sext: false, high: false }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let within = |open, close| Self::parse(text.strip_prefix(open)?.strip_suffix(close)?);
+        if text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()) {
+            let value = match number(text) {
+                Some(bits) if text.starts_with("0x") => Value::Literal(bits as u64),
+                Some(value) => Value::Integer(value),
+                // The text has too few digits for an f64.
+                None if text.starts_with("0.15915494") => Value::Float(0.159_154_943_091_895_32),
+                None => Value::Float(text.parse().ok()?),
+            };
+            return Some(Self::of(value, 1));
+        }
+        (within("-", "").or_else(|| within("neg(", ")")).map(|it| Self { neg: true, ..it }))
+            .or_else(|| within("|", "|").map(|it| Self { abs: true, ..it }))
+            .or_else(|| within("sext(", ")").map(|it| Self { sext: true, ..it }))
+            .or_else(|| within("", ".h").map(|it| Self { high: true, ..it }))
+            .or_else(|| within("", ".l"))
+            .or_else(|| Self::named(text))
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        let pair = |index| match name.rsplit_once('_') {
+            Some((_, "lo")) => (Value::Scalar(index), 1),
+            Some((_, "hi")) => (Value::Scalar(index + 1), 1),
+            _ => (Value::Scalar(index), 2),
+        };
+        let (value, count) = match name {
+            "vcc" | "vcc_lo" | "vcc_hi" => pair(VCC),
+            "exec" | "exec_lo" | "exec_hi" => pair(EXEC),
+            "flat_scratch" | "flat_scratch_lo" | "flat_scratch_hi" => pair(102),
+            "m0" => (Value::Scalar(M0), 1),
+            "src_scc" => (Value::Scalar(SCC), 1),
+            "null" | "off" => (Value::Nothing, 1),
+            "src_shared_base" => (Value::Integer(SHARED as i64), 1),
+            "src_private_base" => (Value::Integer(PRIVATE as i64), 1),
+            _ => {
+                let (file, range) = name.split_at(name.find(|c: char| !c.is_ascii_lowercase())?);
+                let range = range.trim_matches(['[', ']']);
+                let (first, last) = range.split_once(':').unwrap_or((range, range));
+                let (first, last) = (first.parse::<usize>().ok()?, last.parse::<usize>().ok()?);
+                let value = match (file, last) {
+                    ("v", ..256) => Value::Vector(first),
+                    ("a", ..256) => Value::Vector(256 + first),
+                    ("s", ..106) => Value::Scalar(first),
+                    ("ttmp", ..16) => Value::Scalar(108 + first),
+                    _ => return None,
+                };
+                (value, last.checked_sub(first)? + 1)
+            }
+        };
+        Some(Self::of(value, count))
+    }
+
+    /// The first register, if this is a vector operand.
+    pub fn vector(&self) -> Option<usize> {
+        if let Value::Vector(index) = self.value { Some(index) } else { None }
+    }
+
+    /// The first register, if this is a scalar destination.
+    pub fn destination(&self) -> Option<usize> {
+        match self.value {
+            Value::Scalar(index) => Some(index),
+            Value::Nothing => Some(SINK),
+            _ => None,
+        }
+    }
+
+    /// As a scalar source of bits. `wide` is whether a constant has 64.
+    pub fn scalar(&self, wide: bool) -> Option<Scalar> {
+        let bits = match self.value {
+            Value::Vector(_) => return None,
+            Value::Scalar(index) => return Some(Scalar::Register { index, wide: self.count > 1 }),
+            Value::Integer(value) => value as u64,
+            Value::Float(value) if wide => value.to_bits(),
+            Value::Float(value) => (value as f32).to_bits().into(),
+            Value::Literal(bits) => bits,
+            Value::Nothing => 0,
+        };
+        Some(Scalar::Constant(if wide { bits } else { bits & 0xffff_ffff }))
+    }
+
+    /// The value of an immediate field.
+    pub fn immediate(&self) -> Option<i64> {
+        match self.value {
+            Value::Integer(value) => Some(value),
+            Value::Literal(bits) => Some(bits as i64),
+            _ => None,
+        }
+    }
+}
+
+/// A decimal or hexadecimal number.
+pub fn number(text: &str) -> Option<i64> {
+    let (negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
+    let (radix, digits) = digits.strip_prefix("0x").map_or((10, digits), |digits| (16, digits));
+    let value = u64::from_str_radix(digits, radix).ok()? as i64;
+    Some(if negative { value.wrapping_neg() } else { value })
+}
+
+/// A mnemonic, its operands, and the modifiers that no decoder has taken yet.
+pub struct Text<'a> {
+    /// Without the suffix that only names its encoding.
+    pub name: &'a str,
+    pub operands: Vec<Operand>,
+    /// Whatever is not an operand: `glc`, `offset:16`, `hwreg(HW_REG_MODE)`.
+    modifiers: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Text<'a> {
+    pub fn parse(line: &'a str) -> Self {
+        let mut depth = 0;
+        let words = line.split(|c| {
+            depth += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
+            depth == 0 && matches!(c, ' ' | '\t' | ',')
+        });
+        let mut words = words.filter(|word| !word.is_empty());
+        let name = ["_dpp", "_sdwa", "_e32", "_e64"]
+            .iter()
+            .fold(words.next().unwrap_or_default(), |name, suffix| name.trim_end_matches(suffix));
+        let mut text = Self { name, operands: Vec::new(), modifiers: Vec::new() };
+        for word in words {
+            match (Operand::parse(word), word.find([':', '('])) {
+                (Some(operand), _) => text.operands.push(operand),
+                (None, Some(at)) => {
+                    text.modifiers.push((&word[..at], word[at..].trim_start_matches(':')))
+                }
+                (None, None) => text.modifiers.push((word, "")),
+            }
+        }
+        text
+    }
+
+    /// Takes a modifier, and gives what follows its name.
+    pub fn take(&mut self, name: &str) -> Option<&'a str> {
+        let at = self.modifiers.iter().position(|(known, _)| *known == name)?;
+        Some(self.modifiers.remove(at).1)
+    }
+
+    pub fn flag(&mut self, name: &str) -> bool {
+        self.take(name).is_some()
+    }
+
+    /// Takes a modifier that is a number, or gives the default. `None` if it is something else.
+    pub fn number(&mut self, name: &str, default: i64) -> Option<i64> {
+        self.take(name).map_or(Some(default), number)
+    }
+
+    /// Takes a modifier that is a list, or has arguments.
+    pub fn list(&mut self, name: &str) -> Option<Vec<&'a str>> {
+        Some(
+            self.take(name)?.trim_matches(['[', ']', '(', ')']).split(',').map(str::trim).collect(),
+        )
+    }
+
+    /// Takes a modifier with a bit for each operand, as `op_sel:[0,1]`.
+    pub fn bits(&mut self, name: &str, default: bool) -> [bool; 4] {
+        let list = self.list(name).unwrap_or_default();
+        std::array::from_fn(|at| list.get(at).map_or(default, |&bit| bit == "1"))
+    }
+
+    /// Takes every modifier, for an instruction whose only effect is on timing.
+    pub fn ignore_modifiers(&mut self) {
+        self.modifiers.clear();
+    }
+
+    /// The name of a modifier that nothing took.
+    pub fn left_over(&self) -> Option<&'a str> {
+        self.modifiers.first().map(|(name, _)| *name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn operands_and_modifiers_are_told_apart() {
+        let mut text =
+            Text::parse("v_fma_f64_e64 a[2:3], -|v[4:5]|, -0.5, 0x40 op_sel:[0,1] clamp");
+        assert_eq!(text.name, "v_fma_f64");
+        let negated = Operand { neg: true, abs: true, ..Operand::of(Value::Vector(4), 2) };
+        let constants = [Value::Float(-0.5), Value::Literal(64)].map(|value| Operand::of(value, 1));
+        assert_eq!(text.operands[..2], [Operand::of(Value::Vector(258), 2), negated]);
+        assert_eq!(text.operands[2..], constants);
+        assert_eq!(text.bits("op_sel", false), [false, true, false, false]);
+        assert_eq!(text.left_over(), Some("clamp"));
+    }
+}

@@ -1,0 +1,219 @@
+//! From a function of one lane's values, written in Rust's own types, to a loop over a wave.
+
+use crate::isa::lanes::Lanes;
+use half::f16;
+use multiversion::multiversion;
+
+/// What an instruction takes an operand's bits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    /// The lane's bit of a scalar register.
+    Mask,
+    B16,
+    F16,
+    B32,
+    F32,
+    /// Two halves, of which a constant gives the low one.
+    F16x2,
+    B64,
+    I64,
+    F64,
+}
+
+impl Type {
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::B64 | Self::I64 | Self::F64)
+    }
+
+    pub fn is_narrow(self) -> bool {
+        matches!(self, Self::B16 | Self::F16)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F16x2 | Self::F64)
+    }
+}
+
+/// Two `f16`s in a register, the low one first.
+#[derive(Clone, Copy)]
+pub struct Halves(pub [f16; 2]);
+
+/// A type that a lane's operand may have.
+pub trait Lane: Copy {
+    const TYPE: Type;
+    fn from_words(low: u32, high: u32) -> Self;
+    fn to_word(self) -> u64;
+}
+
+/// What a lane's function gives: a value, a bit for a mask, or both.
+pub trait Output {
+    const VALUE: Option<Type>;
+    const FLAG: bool;
+    fn split(self) -> (u64, bool);
+}
+
+macro_rules! lane_types {
+    ($($rust:ty: $kind:ident, $from:expr, $to:expr;)*) => {$(
+        impl Lane for $rust {
+            const TYPE: Type = Type::$kind;
+            #[inline(always)]
+            fn from_words(low: u32, high: u32) -> Self {
+                let word = if Self::TYPE.is_wide() { u64::from(high) << 32 } else { 0 };
+                $from(word | u64::from(low))
+            }
+            #[inline(always)]
+            fn to_word(self) -> u64 {
+                $to(self)
+            }
+        }
+    )*};
+}
+
+lane_types! {
+    bool: Mask, |word| word != 0, u64::from;
+    u16: B16, |word| word as u16, u64::from;
+    i16: B16, |word| word as i16, |value| u64::from(value as u16);
+    u32: B32, |word| word as u32, u64::from;
+    i32: B32, |word| word as i32, |value| u64::from(value as u32);
+    u64: B64, |word| word, |value| value;
+    i64: I64, |word| word as i64, |value| value as u64;
+    f16: F16, |word| f16::from_bits(word as u16), |value: f16| u64::from(value.to_bits());
+    f32: F32, |word| f32::from_bits(word as u32), |value: f32| u64::from(value.to_bits());
+    f64: F64, f64::from_bits, f64::to_bits;
+    Halves: F16x2,
+        |word: u64| Halves([word, word >> 16].map(|half| f16::from_bits(half as u16))),
+        |Halves([low, high])| high.to_word() << 16 | low.to_word();
+}
+
+impl<T: Lane> Output for T {
+    const VALUE: Option<Type> = if Self::FLAG { None } else { Some(T::TYPE) };
+    const FLAG: bool = matches!(T::TYPE, Type::Mask);
+    #[inline(always)]
+    fn split(self) -> (u64, bool) {
+        (self.to_word(), self.to_word() != 0)
+    }
+}
+
+impl<T: Lane> Output for (T, bool) {
+    const VALUE: Option<Type> = Some(T::TYPE);
+    const FLAG: bool = true;
+    #[inline(always)]
+    fn split(self) -> (u64, bool) {
+        (self.0.to_word(), self.1)
+    }
+}
+
+/// The low and the high words of each source.
+pub type Inputs<'a> = [[&'a Lanes; 2]; 4];
+
+/// The result's low words, its high words, and the flags.
+pub type Outputs = [Lanes; 3];
+
+/// Computes at least as many lanes as its last parameter says.
+type Kernel = Box<dyn Fn(&Inputs, &mut Outputs, usize) + Send + Sync>;
+
+/// An operation on each lane.
+pub struct Alu {
+    pub sources: &'static [Type],
+    pub value: Option<Type>,
+    pub flag: bool,
+    pub kernel: Kernel,
+    /// Whether any undefined bit makes the whole result undefined.
+    pub opaque: bool,
+    /// Whether the float mode decides what becomes of subnormals.
+    pub flushes: bool,
+    pub rounding: Rounding,
+}
+
+/// What the rounding mode means to an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rounding {
+    /// It gives the same in every mode.
+    Ignored,
+    /// Only rounding to nearest is implemented.
+    Nearest,
+    /// It is `fma` of these terms: each a source's index, or one of the constants below.
+    Fused([usize; 3]),
+}
+
+pub const ONE: usize = 4;
+pub const MINUS_ONE: usize = 5;
+/// The addend of a product.
+pub const NONE: usize = 6;
+
+impl Alu {
+    /// For an integer operation that compares its sources.
+    pub fn opaque(self) -> Self {
+        Self { opaque: true, ..self }
+    }
+
+    pub fn ignoring_subnormal_mode(self) -> Self {
+        Self { flushes: false, ..self }
+    }
+
+    /// For a float result that needs no rounding, or has a rounding of its own.
+    pub fn exact(self) -> Self {
+        Self { rounding: Rounding::Ignored, ..self }
+    }
+
+    pub fn fused(self, terms: [usize; 3]) -> Self {
+        Self { rounding: Rounding::Fused(terms), ..self }
+    }
+}
+
+/// A function of one to four [`Lane`]s.
+pub trait Function<Sources>: Copy + Send + Sync + 'static {
+    type Result: Output;
+    const SOURCES: &'static [Type];
+    fn at(self, inputs: &Inputs, lane: usize) -> Self::Result;
+}
+
+macro_rules! functions {
+    ($(($($source:ident $at:literal),*))*) => {$(
+        impl<F, R: Output, $($source: Lane),*> Function<($($source,)*)> for F
+        where
+            F: Fn($($source),*) -> R + Copy + Send + Sync + 'static,
+        {
+            type Result = R;
+            const SOURCES: &'static [Type] = &[$($source::TYPE),*];
+            #[inline(always)]
+            fn at(self, inputs: &Inputs, lane: usize) -> R {
+                self($($source::from_words(inputs[$at][0][lane], inputs[$at][1][lane])),*)
+            }
+        }
+    )*};
+}
+
+functions! { (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) }
+
+/// The operation that applies `function` in each lane.
+pub fn each<S: 'static, F: Function<S>>(function: F) -> Alu {
+    let kernel = Box::new(move |inputs: &Inputs, outputs: &mut Outputs, lanes| {
+        apply(function, inputs, outputs, lanes);
+    });
+    describe(F::SOURCES, F::Result::VALUE, F::Result::FLAG, kernel)
+}
+
+fn describe(sources: &'static [Type], value: Option<Type>, flag: bool, kernel: Kernel) -> Alu {
+    let opaque = value.is_none() || sources.iter().any(|source| source.is_float());
+    let rounds = value.is_some_and(Type::is_float);
+    let rounding = if rounds { Rounding::Nearest } else { Rounding::Ignored };
+    Alu { sources, value, flag, kernel, opaque, flushes: true, rounding }
+}
+
+#[multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
+fn apply<S, F: Function<S>>(function: F, inputs: &Inputs, outputs: &mut Outputs, lanes: usize) {
+    let [low, high, flags] = outputs;
+    for lane in 0..lanes.min(64) {
+        let (value, flag) = function.at(inputs, lane).split();
+        if F::Result::VALUE.is_some() {
+            low[lane] = value as u32;
+        }
+        if F::Result::VALUE.is_some_and(Type::is_wide) {
+            high[lane] = (value >> 32) as u32;
+        }
+        if F::Result::FLAG {
+            flags[lane] = flag.into();
+        }
+    }
+}

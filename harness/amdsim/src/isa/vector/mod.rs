@@ -1,0 +1,249 @@
+//! The vector ALU: an instruction's operands and modifiers, around an operation on each lane.
+//!
+//! An instruction is one or two [`Part`]s, which all read before any writes. A packed instruction
+//! has a part for each half, and a dual-issued one has a part for each operation.
+
+mod alu;
+mod approximate;
+mod compare;
+mod convert;
+mod divide;
+mod dot;
+mod dpp;
+mod float;
+mod integer;
+mod part;
+mod rounding;
+
+pub use float::{Float, extreme};
+pub use part::Pad;
+
+use super::lanes::Field;
+use super::text::{Operand, Text, Value};
+use super::{Code, Op, op};
+use crate::run::wave::{EXEC, Scalar, VCC};
+use alu::{Alu, Type};
+use half::f16;
+use part::{Destination, Input, Part, Rest, Source};
+
+/// The 16-bit operations that keep the other half of their destination on CDNA too.
+const KEEPING: [&str; 10] = [
+    "mad_",
+    "fma_f16",
+    "div_fixup_f16",
+    "min3",
+    "max3",
+    "med3",
+    "add_i",
+    "sub_i",
+    "cvt_pk_",
+    "fma_mix",
+];
+
+pub fn decode(texts: &mut [Text], code: &mut Code) -> Option<Op> {
+    let (mut parts, mut approximate) = (Vec::new(), None);
+    for text in texts {
+        let name = text.name.strip_prefix("v_dual_").or(text.name.strip_prefix("v_"))?;
+        let name = name.replace("_nc_", "_");
+        if approximate::is_one(&name) {
+            approximate = Some(text.name);
+        }
+        match name.strip_prefix("pk_") {
+            Some(name) => parts.extend(packed(name, text, code)?),
+            None => parts.push(single(&name, text, code)?),
+        }
+    }
+    for part in &parts {
+        code.vector_registers = code.vector_registers.max(part.registers());
+    }
+    let run = match <[Part; 2]>::try_from(parts) {
+        Ok(parts) => op(move |wave, group, pad| part::run(&parts, wave, group, &mut pad.vector)),
+        Err(parts) => {
+            let parts = <[Part; 1]>::try_from(parts).ok()?;
+            op(move |wave, group, pad| part::run(&parts, wave, group, &mut pad.vector))
+        }
+    };
+    match approximate {
+        Some(name) => code.approximated(name, run?),
+        None => run,
+    }
+}
+
+/// The operation of this name, and whether its float result is clamped to [0, 1].
+fn operation(name: &str, clamp: bool, text: &mut Text) -> Option<(Alu, bool)> {
+    if let Some(alu) = dot::find(name, clamp, text) {
+        return Some((alu, clamp && name.contains("_f")));
+    }
+    if let Some(alu) = integer::saturating(name).filter(|_| clamp) {
+        return Some((alu, false));
+    }
+    let families =
+        [integer::find, float::find, compare::find, convert::find, divide::find, approximate::find];
+    let alu = families.iter().find_map(|find| find(name))?;
+    (!clamp || matches!(alu.value, Some(Type::F16 | Type::F32 | Type::F64))).then_some((alu, clamp))
+}
+
+/// The operation with its operands, before any modifier but `clamp`.
+fn plain(name: &str, clamp: bool, text: &mut Text, code: &Code) -> Option<Part> {
+    let (alu, clamp) = operation(name, clamp, text)?;
+    let mut operands = text.operands.iter().copied();
+    let value = if alu.value.is_some() { Some(operands.next()?) } else { None };
+    let writes_exec = name.starts_with("cmpx_");
+    let names_flag = alu.flag && !(writes_exec && code.arch.is_rdna());
+    let flag = if names_flag { Some(operands.next()?.destination()?) } else { None };
+
+    let mut operands: Vec<_> = operands.collect();
+    let stem = name.split('_').next()?;
+    if matches!(stem, "mac" | "fmac" | "dot2c" | "dot4c" | "dot8c" | "dot2acc") {
+        operands.push(value?);
+    } else if operands.len() + 1 == alu.sources.len() && alu.sources.last() == Some(&Type::Mask) {
+        operands.push(Operand::of(Value::Scalar(VCC), 1));
+    }
+    let sources = operands.iter().zip(alu.sources).map(|(it, &kind)| source(it, kind, code));
+    let mut sources: Vec<_> = sources.collect::<Option<_>>()?;
+    if let Some(table) = integer::lanes_below(name) {
+        sources.push(Source::new(Input::Table(table), Type::B32));
+    }
+    if sources.len() != alu.sources.len() || operands.len() > sources.len() {
+        return None;
+    }
+    let to = match (value, alu.value) {
+        (Some(operand), Some(kind)) if kind.is_narrow() => {
+            let listed = KEEPING.iter().any(|it| name.starts_with(it)) && !name.contains("legacy");
+            let rest = if code.arch.is_rdna() || listed { Rest::Kept } else { Rest::Zero };
+            Some(Destination {
+                register: operand.vector()?,
+                field: Field::half(operand.high),
+                rest,
+            })
+        }
+        (Some(operand), _) => Some(Destination::whole(operand.vector()?)),
+        (None, _) => None,
+    };
+    Some(Part { alu, sources, to, flags: [flag, writes_exec.then_some(EXEC)], clamp, dpp: None })
+}
+
+fn source(operand: &Operand, kind: Type, code: &Code) -> Option<Source> {
+    let constant = |bits| Input::Scalar(Scalar::Constant(bits));
+    let input = match (operand.value, kind) {
+        (Value::Vector(index), _) => Input::Vector(index),
+        (Value::Scalar(index), Type::Mask) => {
+            Input::Scalar(Scalar::Register { index, wide: code.arch.lanes() == 64 })
+        }
+        (Value::Float(value), Type::F16 | Type::F16x2) => {
+            constant(f16::from_f64(value).to_bits().into())
+        }
+        // A literal is an f64's high word, unless the disassembler has put it there already.
+        (Value::Literal(bits @ ..=0xffff_ffff), Type::F64) => constant(bits << 32),
+        (Value::Literal(bits @ ..=0xffff_ffff), Type::I64) => constant(bits as i32 as u64),
+        _ => Input::Scalar(operand.scalar(kind.is_wide() || kind == Type::Mask)?),
+    };
+    Some(Source {
+        field: if operand.high { Field::half(true) } else { Field::WORD },
+        signed: operand.sext,
+        abs: operand.abs,
+        neg: operand.neg,
+        ..Source::new(input, kind)
+    })
+}
+
+fn single(name: &str, text: &mut Text, code: &Code) -> Option<Part> {
+    let clamp = text.flag("clamp");
+    let mut part = plain(name, clamp, text, code)?;
+    let high = text.bits("op_sel", false);
+    if name.starts_with("fma_mix") {
+        // A source is an f32, or else the half that `op_sel` chooses.
+        let is_half = text.bits("op_sel_hi", false);
+        for (at, operand) in text.operands[1..].iter().enumerate().filter(|(at, _)| is_half[*at]) {
+            let field = Field::half(high[at]);
+            part.sources[at] = Source { field, widened: true, ..source(operand, Type::F16, code)? };
+        }
+        if let Some(to) = part.to.as_mut().filter(|_| name.starts_with("fma_mixhi")) {
+            to.field = Field::half(true);
+        }
+    } else {
+        choose_halves(&mut part, high)?;
+    }
+    for (source, name) in part.sources.iter_mut().zip(["src0_sel", "src1_sel"]) {
+        source.field = text.take(name).map_or(Some(source.field), sub_word)?;
+    }
+    if let (Some(field), Some(to)) = (text.take("dst_sel"), &mut part.to) {
+        to.field = sub_word(field)?;
+        to.rest = match text.take("dst_unused") {
+            Some("UNUSED_PAD") | None => Rest::Zero,
+            Some("UNUSED_SEXT") => Rest::Sign,
+            Some("UNUSED_PRESERVE") => Rest::Kept,
+            Some(_) => return None,
+        };
+    }
+    part.dpp = dpp::decode(text).map(Box::new);
+    Some(part)
+}
+
+/// Applies `op_sel`, which has a bit for each source and then one for the destination.
+fn choose_halves(part: &mut Part, high: [bool; 4]) -> Option<()> {
+    for at in (0..4).filter(|&at| high[at]) {
+        match part.sources.get_mut(at) {
+            Some(source) if source.kind.is_narrow() => source.field = Field::half(true),
+            None if part.alu.value?.is_narrow() => {
+                let to = part.to.as_mut()?;
+                (to.field, to.rest) = (Field::half(true), Rest::Kept);
+            }
+            _ => return None,
+        }
+    }
+    Some(())
+}
+
+/// An SDWA selector.
+fn sub_word(name: &str) -> Option<Field> {
+    match name.split_once('_').map(|(unit, index)| (unit, index.parse::<u32>())) {
+        Some(("BYTE", Ok(index @ ..4))) => Some(Field { shift: 8 * index, bits: 8 }),
+        Some(("WORD", Ok(index @ ..2))) => Some(Field::half(index == 1)),
+        _ => (name == "DWORD").then_some(Field::WORD),
+    }
+}
+
+/// An operation on each half of a register, or on each register of a pair.
+fn packed(name: &str, text: &mut Text, code: &Code) -> Option<[Part; 2]> {
+    let clamp = text.flag("clamp");
+    let from_high = [text.bits("op_sel", false), text.bits("op_sel_hi", true)];
+    let negated = [text.bits("neg_lo", false), text.bits("neg_hi", false)];
+    let operands = text.operands.clone();
+    let [low, high] = [0, 1].map(|half| {
+        // The move's low word comes from the first source, and its high word from the second.
+        let from_high = if name == "mov_b32" {
+            text.operands = vec![*operands.first()?, *operands.get(1 + half)?];
+            [from_high[0][half]; 4]
+        } else {
+            from_high[half]
+        };
+        let mut part = plain(name, clamp, text, code)?;
+        let (to, narrow) = (part.to.as_mut()?, part.alu.value?.is_narrow());
+        match narrow {
+            true => (to.field, to.rest) = (Field::half(half == 1), Rest::Kept),
+            false => to.register += half,
+        }
+        for (at, source) in part.sources.iter_mut().enumerate() {
+            source.neg = negated[half][at];
+            match narrow {
+                true => source.field = Field::half(from_high[at]),
+                false => source.input = word_of_pair(text.operands.get(1 + at)?, from_high[at])?,
+            }
+        }
+        Some(part)
+    });
+    Some([low?, high?])
+}
+
+/// One word of a 64-bit operand of a packed instruction, where a float constant is an f32.
+fn word_of_pair(operand: &Operand, high: bool) -> Option<Input> {
+    let word = usize::from(high);
+    Some(match (operand.value, operand.scalar(!matches!(operand.value, Value::Float(_)))) {
+        (_, Some(Scalar::Constant(bits))) => Input::Scalar(Scalar::Constant(bits >> (32 * word))),
+        (Value::Scalar(index), _) => {
+            Input::Scalar(Scalar::Register { index: index + word, wide: false })
+        }
+        _ => Input::Vector(operand.vector()? + word),
+    })
+}

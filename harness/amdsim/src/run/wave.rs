@@ -1,0 +1,221 @@
+//! A wave's registers, and which of their bits are undefined.
+
+use super::Context;
+use crate::isa::lanes::{Lanes, ZERO, blend, set_bits};
+
+/// The scalar registers with names, numbered as gfx9 encodes them.
+pub const VCC: usize = 106;
+pub const M0: usize = 124;
+pub const EXEC: usize = 126;
+/// Takes what is written to `null`.
+pub const SINK: usize = 128;
+/// The scalar condition code: 0 or 1.
+pub const SCC: usize = 130;
+const SCALARS: usize = 132;
+
+/// The load that an undefined value came from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    /// The instruction.
+    pub at: u32,
+    /// The flat address of a byte that it should not have read.
+    pub address: u64,
+    /// Whether that byte is out of bounds, rather than unwritten.
+    pub outside: bool,
+}
+
+/// The undefined bits of a value, of which there is at least one.
+#[derive(Clone, Copy)]
+pub struct Undefined<T> {
+    pub bits: T,
+    pub origin: Origin,
+}
+
+/// A scalar operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Scalar {
+    Register { index: usize, wide: bool },
+    Constant(u64),
+}
+
+/// LDS or scratch.
+pub struct Store {
+    pub bytes: Vec<u8>,
+    /// The bits that hold no defined value, if the sanitizers are on.
+    pub undefined: Option<Vec<u8>>,
+}
+
+impl Store {
+    pub fn new(size: usize, sanitize: bool) -> Self {
+        Self { bytes: vec![0; size], undefined: sanitize.then(|| vec![0; size]) }
+    }
+
+    pub fn reset(&mut self, poison: u32) {
+        let (words, rest) = self.bytes.as_chunks_mut();
+        words.fill(poison.to_le_bytes());
+        rest.copy_from_slice(&poison.to_le_bytes()[..rest.len()]);
+        self.undefined.iter_mut().for_each(|bits| bits.fill(0xff));
+    }
+}
+
+/// Up to 64 threads in step. In a wave of 32, the upper lanes are never active.
+pub struct Wave {
+    /// Its place in the workgroup.
+    pub index: usize,
+    pub lanes: usize,
+    /// The instruction under way, in words from the start of the code.
+    pub at: u32,
+    pub next: u32,
+    /// The calls that have not returned.
+    pub calls: Vec<u32>,
+    /// The `MODE` register: rounding in bits 0 to 3, and subnormals in bits 4 to 7.
+    pub mode: u32,
+    /// Branches taken, which is what the clock counts.
+    pub branches: u64,
+    pub scalars: [u32; SCALARS],
+    /// The accumulation registers follow the 256 ordinary ones.
+    pub vectors: Vec<Lanes>,
+    /// Each lane's, one after the other.
+    pub scratch: Store,
+    /// Whether any register has had an undefined bit. Until one has, nothing is tracked.
+    pub tainted: bool,
+    undefined_scalars: [(u32, Origin); SCALARS],
+    undefined_vectors: Vec<Option<Box<Undefined<Lanes>>>>,
+}
+
+impl Wave {
+    pub(super) fn new(index: usize, context: &Context) -> Self {
+        let (lanes, registers) =
+            (context.module.arch.lanes(), context.module.code.vector_registers);
+        Self {
+            index,
+            lanes,
+            at: 0,
+            next: 0,
+            calls: Vec::new(),
+            mode: 0,
+            branches: 0,
+            scalars: [0; SCALARS],
+            vectors: vec![ZERO; registers],
+            scratch: Store::new(lanes * context.dispatch.private, context.options.sanitize),
+            tainted: false,
+            undefined_scalars: [Default::default(); SCALARS],
+            undefined_vectors: vec![None; registers],
+        }
+    }
+
+    pub(super) fn reset(&mut self, poison: u32) {
+        self.calls.clear();
+        self.branches = 0;
+        self.scalars.fill(poison);
+        self.scalars[SCC] = 0;
+        self.vectors.as_flattened_mut().fill(poison);
+        self.scratch.reset(poison);
+        if std::mem::take(&mut self.tainted) {
+            self.undefined_scalars.fill(Default::default());
+            self.undefined_vectors.fill(None);
+        }
+    }
+
+    /// The operand for the lane mask that starts at this register.
+    pub fn mask(&self, index: usize) -> Scalar {
+        Scalar::Register { index, wide: self.lanes == 64 }
+    }
+
+    /// The active lanes.
+    #[inline]
+    pub fn exec(&self) -> u64 {
+        self.scalar(self.mask(EXEC))
+    }
+
+    #[inline]
+    pub fn scalar(&self, operand: Scalar) -> u64 {
+        match operand {
+            Scalar::Register { index, wide: false } => self.scalars[index].into(),
+            Scalar::Register { index, wide: true } => {
+                u64::from(self.scalars[index + 1]) << 32 | u64::from(self.scalars[index])
+            }
+            Scalar::Constant(value) => value,
+        }
+    }
+
+    /// Writes a defined value.
+    #[inline]
+    pub fn set_scalar(&mut self, index: usize, wide: bool, value: u64) {
+        self.scalars[index] = value as u32;
+        if wide {
+            self.scalars[index + 1] = (value >> 32) as u32;
+        }
+        if self.tainted {
+            self.undefined_scalars[index].0 = 0;
+            self.undefined_scalars[index + usize::from(wide)].0 = 0;
+        }
+    }
+
+    #[inline]
+    pub fn undefined_scalar(&self, operand: Scalar) -> Option<Undefined<u64>> {
+        let (true, Scalar::Register { index, wide }) = (self.tainted, operand) else { return None };
+        let low = self.undefined_scalars[index];
+        let high = if wide { self.undefined_scalars[index + 1] } else { Default::default() };
+        let bits = u64::from(high.0) << 32 | u64::from(low.0);
+        (bits != 0).then_some(Undefined { bits, origin: if low.0 != 0 { low.1 } else { high.1 } })
+    }
+
+    /// Marks bits of the value that has just been written.
+    pub fn taint_scalar(&mut self, index: usize, wide: bool, undefined: Undefined<u64>) {
+        self.tainted = true;
+        self.undefined_scalars[index] = (undefined.bits as u32, undefined.origin);
+        if wide {
+            self.undefined_scalars[index + 1] = ((undefined.bits >> 32) as u32, undefined.origin);
+        }
+    }
+
+    #[inline]
+    pub fn undefined_vector(&self, index: usize) -> Option<&Undefined<Lanes>> {
+        if self.tainted { self.undefined_vectors[index].as_deref() } else { None }
+    }
+
+    /// The first of these lanes with an undefined bit in these registers.
+    pub fn first_undefined(
+        &self,
+        registers: std::ops::Range<usize>,
+        lanes: u64,
+    ) -> Option<(usize, Origin)> {
+        registers.filter_map(|index| self.undefined_vector(index)).find_map(|undefined| {
+            Some((set_bits(lanes).find(|&lane| undefined.bits[lane] != 0)?, undefined.origin))
+        })
+    }
+
+    /// Writes these lanes of a register.
+    #[inline]
+    pub fn set_vector(
+        &mut self,
+        index: usize,
+        lanes: u64,
+        values: &Lanes,
+        undefined: Option<(&Lanes, Origin)>,
+    ) {
+        blend(&mut self.vectors[index], values, lanes);
+        if undefined.is_some() || self.undefined_vector(index).is_some() {
+            self.taint_vector(index, lanes, undefined);
+        }
+    }
+
+    fn taint_vector(&mut self, index: usize, lanes: u64, new: Option<(&Lanes, Origin)>) {
+        let slot = &mut self.undefined_vectors[index];
+        match new.filter(|(bits, _)| set_bits(lanes).any(|lane| bits[lane] != 0)) {
+            Some((bits, origin)) => {
+                let known = slot.get_or_insert_with(|| Box::new(Undefined { bits: ZERO, origin }));
+                blend(&mut known.bits, bits, lanes);
+                known.origin = origin;
+                self.tainted = true;
+            }
+            None => {
+                slot.take_if(|known| {
+                    blend(&mut known.bits, &ZERO, lanes);
+                    known.bits == ZERO
+                });
+            }
+        }
+    }
+}
