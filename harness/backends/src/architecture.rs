@@ -253,10 +253,16 @@ mod tests {
             ("gfx90a", 8, 32768, 2, 8),
             ("gfx908", 65, 0, 3, 10),
             ("gfx1100", 97, 0, 12, 16),
-            ("gfx1030", 97, 0, 8, 16),
+            ("gfx1030", 97, 0, 9, 16),
         ] {
             let want = f64::from(waves) / f64::from(of);
-            assert_eq!(resident(arch, registers, 256, shared), Some(want), "{arch} {registers}");
+            // One wave for each SIMD, since clang does not round down to whole blocks.
+            let threads = if of == 16 { 128 } else { 256 };
+            assert_eq!(
+                resident(arch, registers, threads, shared),
+                Some(want),
+                "{arch} {registers}"
+            );
         }
     }
 
