@@ -125,7 +125,8 @@ impl Architecture {
         let block = threads.div_ceil(lanes).max(1);
         // AMD's count of blocks is one of barriers, which a single wave does without.
         let most = if self.side == Side::Hip && block == 1 { u64::MAX } else { unit.blocks };
-        let by_shared = fit(unit.shared, shared.saturating_add(unit.reserved));
+        let by_shared =
+            if shared > unit.shared_limit { 0 } else { fit(unit.shared, shared + unit.reserved) };
         let blocks = (SCHEDULERS * warps / block).min(most).min(by_shared);
         Some((blocks * block) as f64 / (SCHEDULERS * unit.warps) as f64)
     }
@@ -264,6 +265,11 @@ mod tests {
                 "{arch} {registers}"
             );
         }
+    }
+
+    #[test]
+    fn a_block_over_the_limit_is_never_resident() {
+        assert_eq!(resident("gfx1100", 8, 256, 65540), Some(0.0));
     }
 
     #[test]

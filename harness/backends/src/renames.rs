@@ -81,6 +81,9 @@ pub fn used(sources: &Sources) -> Vec<String> {
 }
 
 fn rename(token: &str) -> Option<String> {
+    if token.starts_with("cub/") {
+        return Some("hipcub/hipcub.hpp".to_owned());
+    }
     if let Some((_, hip)) = HEADERS.iter().find(|(cuda, _)| *cuda == token) {
         return Some((*hip).to_owned());
     }

@@ -32,10 +32,10 @@ impl<'a> Runner<'a> {
 }
 
 /// A reference backend, in words.
-pub fn describe(backend: &Backend) -> String {
+pub fn describe(backend: &Backend, test: &Test) -> String {
     let device = backend.device();
     let place = if device.emulated { "(emulated)".into() } else { format!("on {}", device.name) };
-    format!("from {} {place}, {}", backend.name(), backend.compiler().name())
+    format!("from {} {place}, {}", backend.name(), backend.compiler_for(test))
 }
 
 /// What a case should give.

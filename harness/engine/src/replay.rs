@@ -79,7 +79,7 @@ fn replay_into(
         };
         result.reference = source.clone();
         if leads {
-            (expected, source) = (outputs, Some(referee::describe(backend)));
+            (expected, source) = (outputs, Some(referee::describe(backend, &case.test)));
         }
         progress.finished(&result);
         report.results.push(result);

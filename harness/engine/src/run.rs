@@ -143,7 +143,7 @@ impl Run<'_> {
                 (if saved.is_some() { "golden".into() } else { recorded.backend.clone() }, saved)
             }
             Some(cpu) => {
-                let source = referee::describe(cpu.backend);
+                let source = referee::describe(cpu.backend, referee.test);
                 verdict.result.reference = Some(format!("{source}, which agreed with the golden"));
                 (cpu.backend.name(), SavedOutputs::from_run(referee, &cpu, &least))
             }

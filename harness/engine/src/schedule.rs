@@ -124,7 +124,10 @@ pub fn one_test(
     let expectation = entry.test.as_ref().ok().and_then(|test| test.expectation(backend.target()));
     let ended = match &entry.test {
         Ok(_) if expectation.is_some_and(|expect| expect.skip) => Ok(()),
-        Ok(test) => work(test, backend, &mut verdict),
+        Ok(test) => {
+            verdict.result.compiler = backend.compiler_for(test);
+            work(test, backend, &mut verdict)
+        }
         Err(error) => Err(error.clone().into()),
     };
     match ended {

@@ -7,6 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use warpdiff_suite::Place;
 
+/// Room for most kernels' names, so that the figures of all results line up.
+const NAME_WIDTH: usize = 20;
+
 /// What one kernel needs on one architecture. A figure is `None` where it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -155,7 +158,8 @@ fn bytes(count: u64) -> String {
 /// A line for each kernel of a result, `indent` columns in.
 pub(crate) fn kernels(result: &TestResult, indent: usize) -> Page {
     let mut page = Page::default();
-    let figures = indent + widest(result.kernels.iter().map(|kernel| &kernel.name)) + 3;
+    let figures =
+        indent + widest(result.kernels.iter().map(|kernel| &kernel.name)).max(NAME_WIDTH) + 3;
     for kernel in &result.kernels {
         let name = Line::indented(indent).styled(DIM, &kernel.name);
         page.push(name.pad_to(figures).then(kernel.line()));

@@ -36,6 +36,15 @@ impl Compiler {
         &self.name
     }
 
+    /// The compiler that a build is for, where there is no module to give its version.
+    pub fn name_for<'a>(&'a self, build: &'a Build) -> &'a str {
+        match build.compiler.as_deref() {
+            _ if build.is_prebuilt() => crate::prebuilt::COMPILER,
+            Some(offline @ ("nvcc" | "hipcc")) => offline,
+            _ => &self.name,
+        }
+    }
+
     /// Compiles kernels, or takes them from the cache.
     pub fn compile(&self, build: &Build, sources: Sources) -> Result<Module, Stopped> {
         self.ask(&Request::Compile { build: build.clone(), sources }, |reply| match reply {

@@ -196,6 +196,13 @@ impl Backend {
         &self.compiler
     }
 
+    /// The compiler that a test gets here.
+    pub fn compiler_for(&self, test: &Test) -> String {
+        let build = test.build(&self.target).ok().filter(|_| !self.platform.runs_natively());
+        let compiler = self.compiler();
+        build.as_ref().map_or(compiler.name(), |build| compiler.name_for(build)).to_owned()
+    }
+
     /// Compiles a test. A spec whose only host function is an oracle needs no C++ compiler
     /// unless `oracle` is set.
     pub fn prepare(&self, test: &Test, oracle: bool) -> Result<Prepared<'_>, Stopped> {

@@ -2,7 +2,7 @@
 
 use super::{cubin, flags, nvrtc};
 use crate::offline::{Program, Vendor};
-use crate::rtc::{Compilation, Frontend};
+use crate::rtc::{Compilation, Frontend, HIP_NAMES};
 use crate::{Fault, Module, Unit};
 
 pub(super) const NVCC: Vendor = Vendor {
@@ -31,10 +31,13 @@ fn compile(program: &Program, unit: &Unit, arch: &str) -> Result<Module, Fault> 
     let (mut options, warnings) = flags::for_architecture(arch, &unit.build.flags);
     options.retain(|flag| !LEFT_OUT.contains(&flag.as_str()));
     options.extend(["-cubin", cubin::REPORT_SPILLS].map(String::from));
+    // HIP's headers in terms of CUDA's. The rest are for what NVRTC lacks.
+    let all = nvrtc::HEADERS.iter().chain(HIP_NAMES).copied();
+    let hip: Vec<_> = all.filter(|(name, _)| name.starts_with("hip")).collect();
     let compilation = Compilation {
         frontend: Frontend::Program(program),
         title: format!("{} for {arch}", program.title),
-        headers: &[],
+        headers: &[&hip],
         preludes: &[],
         include: &[],
         options,

@@ -16,6 +16,21 @@ pub(super) const HIPCC: Vendor = Vendor {
 
 const PRELUDE: Headers = headers!("hip": "warpdiff/hipcc.h"; empty:);
 
+const HIPCUB: &str = "#include <hipcub/hipcub.hpp>\nnamespace cub = hipcub;\n";
+
+/// CUB's usual headers, each renamed as hipify does.
+const CUB: Headers = &[
+    ("cub/cub.cuh", HIPCUB),
+    ("cub/block/block_exchange.cuh", HIPCUB),
+    ("cub/block/block_load.cuh", HIPCUB),
+    ("cub/block/block_radix_sort.cuh", HIPCUB),
+    ("cub/block/block_reduce.cuh", HIPCUB),
+    ("cub/block/block_scan.cuh", HIPCUB),
+    ("cub/block/block_store.cuh", HIPCUB),
+    ("cub/warp/warp_reduce.cuh", HIPCUB),
+    ("cub/warp/warp_scan.cuh", HIPCUB),
+];
+
 /// Flags that would give something other than one linked code object.
 const LEFT_OUT: [&str; 4] = ["-c", "-fgpu-rdc", "-shared", "--hip-link"];
 
@@ -29,7 +44,7 @@ fn compile(program: &Program, unit: &Unit, arch: &str) -> Result<Module, Fault> 
     let compilation = Compilation {
         frontend: Frontend::Program(program),
         title: format!("{} for {arch}", program.title),
-        headers: if compat { &[&ours, COMPAT, PRELUDE] } else { &[] },
+        headers: if compat { &[&ours, COMPAT, PRELUDE, CUB] } else { &[] },
         preludes: if compat {
             &["warpdiff/hipcc.h", "warpdiff/compat.h"]
         } else {

@@ -205,6 +205,30 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
+    /// Each kind of header is as nvcc 12.9 writes it.
+    #[test]
+    fn a_fatbin_gives_its_ptx_whether_or_not_that_is_compressed() {
+        let text = b".target sm_90a\0\0";
+        // LZ4's block of 16 literal bytes.
+        let packed = [&[0xf0, 1], &text[..]].concat();
+        let entry = |flags: u32, stored: &[u8]| {
+            let size = stored.len() as u32;
+            let words = [0x0101_0001, 64, 24, 0, size, 0, 0, 90, 0, 0, flags, 0, 0, 0, 16, 0];
+            let mut entry = [words.map(u32::to_le_bytes).as_flattened(), stored].concat();
+            entry.resize(64 + 24, 0);
+            entry
+        };
+        let header = [0xba55_ed50, 0x10_0001, 2 * 88, 0].map(u32::to_le_bytes);
+        let file = [header.as_flattened(), &entry(0x11, text), &entry(0x10_2011, &packed)].concat();
+        let found = images(&file).unwrap();
+        assert_eq!(
+            Vec::from_iter(found.iter().map(Image::title)),
+            ["PTX for sm_90", "PTX for sm_90a"]
+        );
+        assert!(found.iter().all(|image| image.bytes().unwrap() == b".target sm_90a"));
+        assert!((1..file.len()).all(|cut| images(&file[..cut]).is_err()));
+    }
+
     proptest! {
         #[test]
         fn no_damage_is_a_panic(

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use warpdiff_suite::{Build, Kind};
 
 /// What reports give as the compiler.
-const COMPILER: &str = "prebuilt";
+pub(crate) const COMPILER: &str = "prebuilt";
 
 /// A module's file as a snapshot. Its text has one character for each byte.
 pub(crate) fn snapshot(path: PathBuf) -> Result<Sources, Fault> {

@@ -27,10 +27,11 @@ pub fn module(
             (("module", toolchain.fingerprint(), build, sources, &history), false);
         let bytes = cached(cache, &key, |scratch| {
             let (unit, start) = (Unit { build, sources, scratch, cache }, SystemTime::now());
-            let module = match build.is_prebuilt() {
+            let mut module = match build.is_prebuilt() {
                 true => toolchain.compile(&unit)?,
                 false => crate::strip::compile(toolchain, &unit)?,
             };
+            module.dependencies.extend(forced_headers(build));
             fresh = true;
             rmp_serde::to_vec_named(&(digests(&module.dependencies, Some(start)), module))
                 .map_err(internal)
@@ -42,6 +43,14 @@ pub fn module(
         }
         history.push(now);
     }
+}
+
+/// The headers that flags force in, and theirs. No `#include` names them, so no snapshot has them.
+fn forced_headers(build: &Build) -> impl Iterator<Item = PathBuf> {
+    let forced = build.flags.windows(2).filter(|pair| pair[0] == "-include");
+    let reached =
+        forced.flat_map(|it| Sources::gather(it[1].as_ref(), &build.include, &build.defines));
+    reached.flat_map(|sources| sources.files).map(|file| file.path)
 }
 
 type Digests = Vec<Option<Digest>>;

@@ -119,6 +119,7 @@ impl<'a> Checker<'a> {
     ) -> Result<(), Stopped> {
         let target = self.arch.target();
         let build = test.build(&target)?;
+        verdict.result.compiler = self.compiler.name_for(&build).to_owned();
         let sources = Sources::gather(&build.source, &build.include, &build.defines)?;
         let module = self.compiler.compile(&build, sources.clone());
         if target.side == Side::Hip && !build.is_prebuilt() {

@@ -67,11 +67,12 @@ pub(super) fn status(
     port.renames = renames::used(sources).iter().filter_map(rename).collect();
     if let (PortStatus::HandWork, Err(Stopped::Fault(fault))) = (status, outcome) {
         port.hand_work = scan::hand_work(&tokens);
-        if port.hand_work.is_empty() {
-            let error = fault.message.lines().find_map(|line| line.split_once("error: "));
-            let text = error.map_or("it does not compile", |(_, cause)| cause).to_owned();
-            let place = fault.places.first().cloned();
-            port.hand_work.push(HandWork { construct: Construct::Other, text, place });
+        let place = fault.places.first().cloned();
+        let explained = |it: &HandWork| place.is_none() || it.place == place;
+        if !port.hand_work.iter().any(explained) {
+            // With no error of the compiler's, it is the spec that names the wrong kernel.
+            let (_, text) = fault.message.lines().find_map(|line| line.split_once("error: "))?;
+            port.hand_work.push(HandWork { construct: Construct::Other, text: text.into(), place });
         }
     }
     Some(port)

@@ -49,7 +49,7 @@ pub fn inquire(
     };
     let (other, (cases, gap)) = match reference {
         Reference::Live(reference) => {
-            verdict.result.reference = Some(referee::describe(reference));
+            verdict.result.reference = Some(referee::describe(reference, test));
             let leader = Runner::new(reference, test).map_err(|stopped| match stopped {
                 Stopped::Fault(fault) => baseline::of_reference(&reference.name(), fault).into(),
                 interrupted => interrupted,

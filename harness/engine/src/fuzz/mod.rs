@@ -166,7 +166,7 @@ impl Fuzzer<'_> {
                 saved::save(&referee, &mut verdict.result, (case, kind), &name, expected);
             }
             if side > 0 {
-                verdict.result.reference = Some(referee::describe(&self.sides[0]));
+                verdict.result.reference = Some(referee::describe(&self.sides[0], test));
                 if reference_failed && verdict.require_elements().is_err() {
                     return self.uncompared(verdict, expect);
                 }

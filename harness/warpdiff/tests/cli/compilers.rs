@@ -13,8 +13,8 @@ const BLOCK_SUM: &str = r#"#if LIBRARY && defined(__HIP__)
 #include <cub/block/block_reduce.cuh>
 #endif
 #include <cstdio>
+static __constant__ float scale[1];
 namespace {
-__constant__ float scale[1];
 template <int Size, class T>
 __global__ void sums(const T* x, T* y, int n) {
     int first = blockIdx.x * Size, i = first + threadIdx.x;
@@ -63,6 +63,17 @@ fn hipcc_compiles_rocprim() {
     let Some(ran) = check(&block_sum(), &["--arch", "gfx90a+library"]) else { return };
     assert!(ran.exits(0).result("k")["compiler"].as_str().unwrap().starts_with("hipcc "));
     assert_eq!(ran.result("k")["warnings"], json!([]));
+}
+
+#[test]
+fn under_hipcc_cub_is_renamed_to_hipcub() {
+    let project = Project::new();
+    project.write("kernels/own/hipcub/hipcub.hpp", "namespace hipcub { constexpr int two = 2; }");
+    project.spec("k", &format!("compiler = \"hipcc\"\ninclude = [\"own\"]\n{SPEC}"));
+    project.kernel("k", "y[i] = cub::two * __shfl_sync(~0u, x[i], 0);");
+    project.edit("kernels/k.cu", "__global__", "#include <cub/cub.cuh>\n__global__");
+    let Some(ran) = check(&project, &["--arch", "gfx90a"]) else { return };
+    ran.exits(0).says("cub/cub.cuh -> hipcub/hipcub.hpp").says("100%  need only renames");
 }
 
 #[test]
@@ -119,8 +130,9 @@ fn nvcc_gets_the_flags_of_the_projects_own_build() {
         project.finish(project.command(&["check", "-a", "sm_90"]).env("WARPDIFF_NVCC", nvcc))
     };
     let ran = with(nvcc);
-    ran.exits(1).says("nvcc 12.4.131 for sm_90 can't compile").says("-Iheaders ");
+    ran.exits(1).says("nvcc 12.4.131 for sm_90 can't compile").says("/headers -I");
     ran.says(" -DFACTOR=2 -DNAME=\"a b\" --fmad=false -arch=sm_90a -cubin ");
+    assert_eq!(ran.result("k")["compiler"], "nvcc");
     assert!(!ran.text.contains("/usr/include"), "{}", ran.text);
     with(project.path("absent")).exits(3).says("nvcc is not available: WARPDIFF_NVCC is");
 }
@@ -131,6 +143,9 @@ fn the_cpu_backend_takes_the_builds_macros_and_folders_and_a_missing_build_is_an
     project.kernel("k", "\n#include <factor.h>\nif (i < n) y[i] = F * x[i];");
     configure(&project);
     project.run("cpu").exits(0);
+    project.edit("kernels/k.cu", "#include <factor.h>", "");
+    project.write("build/includes.rsp", "-include ../headers/factor.h").run("cpu").exits(0);
+    project.write("headers/factor.h", "#define F 3").run("cpu").gives("k", "fail/mismatch");
     project.write("build/compile_commands.json", "[]");
     project.run("cpu").exits(2).says("has no command for kernels/k.cu");
     project.kernel("k", TWICE).write("build/compile_commands.json", "[");

@@ -17,6 +17,13 @@ const HARMLESS: &[&str] = &[
     "-arch",
     "-gpu-architecture",
     "-gencode",
+    "-generate-code",
+    "-forward-unknown-to-host-compiler",
+    "-ccbin",
+    "-compiler-bindir",
+    "-fPIC",
+    "-fPIE",
+    "-fvisibility",
     "-offload-arch",
     "-maxrregcount",
     "-device-debug",
@@ -43,6 +50,9 @@ const VALUED: &[&str] = &[
     "-D",
     "-U",
     "-I",
+    "-include",
+    "-ccbin",
+    "-generate-code",
     "-define-macro",
     "-undefine-macro",
     "-std",
@@ -73,7 +83,7 @@ const RELAXATIONS: &[&str] = &[
 /// A build's flags and defines, understood.
 #[derive(Debug, Default)]
 pub(super) struct Flags {
-    /// `-D` and `-U`, in order.
+    /// `-D`, `-U` and `-include`, in order.
     pub macros: Vec<String>,
     pub warnings: Vec<String>,
     side_macros: Vec<&'static str>,
@@ -119,6 +129,7 @@ impl Flags {
         match (name, value) {
             ("-D" | "-define-macro", _) => self.macros.push(format!("-D{value}")),
             ("-U" | "-undefine-macro", _) => self.macros.push(format!("-U{value}")),
+            ("-include", _) => self.macros.extend([name, value].map(String::from)),
             ("-std", _) => {
                 self.standard = Some(match value.split_once("++")?.1 {
                     // The headers need C++17, which accepts nearly all older code.
