@@ -69,7 +69,7 @@ impl Project {
     }
 }
 
-fn spec_at(path: &Path) -> Result<PathBuf, SpecError> {
+pub(crate) fn spec_at(path: &Path) -> Result<PathBuf, SpecError> {
     let is_spec = path.to_string_lossy().ends_with(SUFFIX);
     let error = match path.metadata() {
         Ok(metadata) if is_spec && metadata.is_file() => return Ok(path.into()),

@@ -68,7 +68,8 @@ impl Project {
 
     /// The test called `name` in the spec at `path`.
     pub fn test_at(&self, path: &Path, name: &str) -> Result<Test, SpecError> {
-        read::named(name, &Source::read(&tidy(path))?, &self.defaults)
+        let path = tidy(&crate::discover::spec_at(path)?);
+        read::named(name, &Source::read(&path)?, &self.defaults)
     }
 
     pub(crate) fn from_source(source: &Source) -> Result<Self, SpecError> {

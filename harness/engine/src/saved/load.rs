@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use warpdiff_backends::BackendName;
 use warpdiff_report::{Problem, TestResult};
 use warpdiff_suite::golden::Provenance;
-use warpdiff_suite::{Recipe, Test};
+use warpdiff_suite::{Recipe, Side, Target, Test};
 
 /// A saved case, ready to run. The test's files last as long as this does.
 pub struct LoadedCase {
@@ -68,13 +68,22 @@ fn unpack(mut saved: SavedCase) -> Result<LoadedCase, String> {
         return Err(damaged(&"its own spec does not allow its recipe"));
     }
     let expected = saved.expected.take().map(|it| it.read().map(|outputs| (it.recorded, outputs)));
+    let expected = expected.transpose().map_err(|error| damaged(&error))?;
+    // Their names become those of files.
+    let buffers = test.buffers(&Target::cpu(Side::Cuda), &saved.recipe).unwrap_or_default();
+    let mut names = expected.iter().flat_map(|(_, expected)| expected.outputs.keys());
+    if let Some(name) = names.find(|&name| buffers.iter().all(|buffer| buffer.name != *name)) {
+        return Err(damaged(&format!(
+            "it has an output {name:?}, and its spec has no such buffer"
+        )));
+    }
     Ok(LoadedCase {
         test,
         recipe: saved.recipe.clone(),
         backend: saved.backend.parse().map_err(|error| damaged(&error))?,
         reference: saved.reference.parse().map_err(|error| damaged(&error))?,
         bitwise: saved.bitwise,
-        expected: expected.transpose().map_err(|error| damaged(&error))?,
+        expected,
         saved,
         root,
         _files: files,

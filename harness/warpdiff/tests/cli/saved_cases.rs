@@ -84,6 +84,8 @@ fn a_damaged_case_names_its_cause() {
     };
     let outside = project.path("outside.cu");
     let file_at = |path: &str| json!({ path: { "text": "" } });
+    let header = r#"{"../y":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}"#;
+    let misnamed = format!("{}\0\0\0\0\0\0\0{header}1", char::from(header.len() as u8));
     for (case, cause) in [
         (text[..text.len() / 2].to_owned(), "is truncated"),
         ("[1, 2]".to_owned(), "is not a saved case"),
@@ -92,6 +94,7 @@ fn a_damaged_case_names_its_cause() {
         (with("/recipe/seed", "many".into()), "is not a saved case"),
         (with("/backend", "abacus".into()), "the backends are"),
         (with("/expected/outputs", json!({ "text": "?" })), "safetensors"),
+        (with("/expected/outputs", json!({ "text": misnamed })), "no such buffer"),
         (with("/expected/inputs/x", "0".repeat(64).into()), "other inputs"),
         (with("/bundle/files", file_at("../outside.cu")), "which is outside it"),
         (with("/bundle/files", file_at(outside.to_str().unwrap())), "which is outside it"),
