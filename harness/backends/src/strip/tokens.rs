@@ -174,7 +174,7 @@ pub(super) fn skip(tokens: &[Token], at: usize) -> usize {
 pub(super) fn skip_angles(tokens: &[Token], start: usize) -> Option<usize> {
     let opens = |at: usize| {
         let spaced = |at| tokens.get(at).is_some_and(|it: &Token| it.gap == Gap::Space);
-        let before = at.checked_sub(1).map(|at| &tokens[at]);
+        let before = tokens.get(at.wrapping_sub(1));
         let names = |it: &Token| it.text == "template" || !(spaced(at) && spaced(at + 1));
         text(tokens, at) == "<" && before.is_some_and(|it| it.is_word() && names(it))
     };

@@ -39,9 +39,15 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    /// `sizes` are the names of the kernel's whole-number parameters.
-    pub fn new(tokens: &'a [String], sizes: &'a [&'a str]) -> Self {
-        let words = tokens.iter().map(String::as_str).collect();
+    /// `sizes` are the names of the kernel's whole-number parameters, and `structs` of its structs.
+    pub fn new(tokens: &'a [String], sizes: &'a [&'a str], structs: &[&str]) -> Self {
+        let mut words: Vec<&str> = Vec::new();
+        for word in tokens {
+            // A struct's fields are treated as parameters, by their own names.
+            if word != "." || words.pop_if(|last| structs.contains(last)).is_none() {
+                words.push(word);
+            }
+        }
         let mut body = Self { words, sizes, locals: IndexMap::new(), bounds: IndexMap::new() };
         for at in 0..body.words.len() {
             let name = body.words[at];
@@ -123,7 +129,8 @@ impl<'a> Body<'a> {
     fn uses(&self, pointer: &str, depth: usize) -> Vec<(usize, Vec<usize>)> {
         let mut found = Vec::new();
         let mut moved = Vec::new();
-        for at in (0..self.words.len()).filter(|&at| self.words[at] == pointer) {
+        let is_use = |&at: &usize| self.words[at] == pointer && self.word(at, -1) != ".";
+        for at in (0..self.words.len()).filter(is_use) {
             let is_pointer = |value: &std::ops::Range<usize>| {
                 let before = [-3, -4].map(|step| self.word(value.start, step));
                 let address = self.word(at, 1) != "[" || self.word(at, -1) == "&";

@@ -37,7 +37,8 @@ pub(super) struct Settings {
 pub(super) fn write(kernel: &Signature, settings: &Settings) -> String {
     let parameters = kernel.parameters.as_deref().unwrap_or_default();
     let sizes = sizes(parameters);
-    let body = Body::new(&kernel.body, &sizes);
+    let structs = parameters.iter().filter(|it| matches!(it.ty, Type::Struct(_)));
+    let body = Body::new(&kernel.body, &sizes, &structs.map(|it| &*it.name).collect::<Vec<_>>());
     let block = match kernel.max_threads {
         _ if body.has(&["threadIdx", ".", "y"]) => vec![16, 16],
         most => vec![launched_threads(kernel).or(most).unwrap_or(256)],
