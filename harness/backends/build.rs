@@ -26,7 +26,7 @@ fn main() -> io::Result<()> {
         hash_tree(Path::new(folder), &mut hasher)?;
     }
     println!("cargo::rustc-env=WARPDIFF_BACKENDS_DIGEST={}", hasher.finalize());
-    for folder in ["../numerics/src", "../suite/src"] {
+    for folder in ["../amdsim/src", "../numerics/src", "../suite/src"] {
         println!("cargo::rerun-if-changed={folder}");
         hash_tree(Path::new(folder), &mut hasher)?;
     }
