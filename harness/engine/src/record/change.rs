@@ -79,7 +79,8 @@ impl<'a> Change<'a> {
         };
         let old = match &self.old {
             Err(GoldenError::Missing(_)) => {
-                return Decision::Write(format!("recorded {} cases", new.cases.len()));
+                let plural = if new.cases.len() == 1 { "" } else { "s" };
+                return Decision::Write(format!("recorded {} case{plural}", new.cases.len()));
             }
             Err(error) => return replace(error.to_string()),
             Ok(old) => old,

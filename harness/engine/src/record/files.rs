@@ -30,7 +30,10 @@ pub fn record_from(
     let mut result = TestResult { test: entry.name, label, ..TestResult::default() };
     let recorded = entry.test.map_err(Fault::from);
     match recorded.and_then(|test| write(context, &test, &files, force, &mut result.warnings)) {
-        Ok(summary) => (result.status, result.message) = (Status::Pass, Some(summary)),
+        Ok(summary) => {
+            (result.status, result.message) = (Status::Pass, Some(summary));
+            result.cases = files.len() as u64;
+        }
         Err(fault) => (result.kind, result.message) = (Some(fault.kind), Some(fault.message)),
     }
     result.seconds = start.elapsed().as_secs_f64();

@@ -122,7 +122,7 @@ fn judge_steps(
 fn in_units(want: f64, got: f64, unit: f64) -> f64 {
     let factor = if (got - want).is_finite() { 1.0 } else { 0.5 };
     let units = (got * factor - want * factor).abs() / (unit * factor);
-    if (units == 0.0) & (want != got) { f64::MIN_POSITIVE } else { units }
+    if (units < f64::MIN_POSITIVE) & (want != got) { f64::MIN_POSITIVE } else { units }
 }
 
 /// Floats against an `f64` truth, in fractions of an ULP of the true value.

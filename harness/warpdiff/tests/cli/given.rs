@@ -46,7 +46,7 @@ fn parameters_come_from_scalars_and_shapes_and_an_inout_has_two_arrays() {
     project
         .edit("kernels/k.kernel.toml", "[buffers]", "a = { values = [0.1, 3.0] }\n[buffers]")
         .edit("kernels/k.kernel.toml", "[\"n\"]", "[\"2 * n\"]")
-        .edit("kernels/k.kernel.toml", "role = \"out\"", "role = \"inout\"")
+        .edit("kernels/k.kernel.toml", "role = \"out\"", "role = \"inout\", data = { fill = 0 }")
         .edit("kernels/k.kernel.toml", "\"i32(n)\"", "\"i32(2 * n)\", \"f32(a)\"")
         .kernel("k", "if (i < n) y[i] += a * x[i];")
         .edit("kernels/k.cu", "int n", "int n, float a");

@@ -75,9 +75,9 @@ fn the_worst_of_the_reports_is_the_merged_one_in_every_format() {
     project.write("in/case.json", r#"{ "format": 1, "recipe": {} }"#);
     let files = ["--junit", "junit.xml", "--markdown", "page.md", "--html", "page.html"];
     let ran = project.warpdiff(&[&["report", "in"], &files[..]].concat());
-    ran.exits(1).says("k   PASS 0 ULP   FAIL").says("several results for k");
+    ran.exits(1).says("k   PASS    FAIL").says("several results for k");
     assert!(project.read("junit.xml").contains("failures=\"1\""));
-    assert!(project.read("page.md").contains("| `k` | ✅ 0 ULP | ❌ **fail**"));
+    assert!(project.read("page.md").contains("| `k` | ✅  | ❌ **fail**"));
     assert!(project.read("page.html").contains("<td class=\"FAIL\">"));
 
     project.warpdiff(&["report", "in/case.json"]).exits(2).says("not a warpdiff report");

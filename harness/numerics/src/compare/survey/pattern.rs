@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// A region is a pattern if scattered errors would all fall in it with a chance under `e^-this`.
 const SURPRISE: f64 = 12.0;
 
+/// In fewer elements than this, any errors have some pattern.
+const LEAST_ELEMENTS: usize = 16;
+
 /// A region that holds every error.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern {
@@ -38,7 +41,7 @@ pub enum PatternKind {
 
 pub(super) fn find(spread: &Spread) -> Vec<Pattern> {
     let elements: usize = spread.shape.iter().product();
-    if spread.count == 0 || spread.count == elements as u64 {
+    if spread.count == 0 || spread.count == elements as u64 || elements < LEAST_ELEMENTS {
         return Vec::new();
     }
     let finder = Finder { spread, elements, columns: spread.columns() };
