@@ -2,11 +2,13 @@
 //!
 //! Internal to warpdiff: this API may change in any release.
 
+mod chunked;
 mod compare;
 mod digest;
 mod dtype;
 pub mod files;
 mod layout;
+pub mod limits;
 mod tensor;
 mod tolerance;
 

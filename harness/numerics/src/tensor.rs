@@ -11,7 +11,7 @@ pub struct Tensor {
     /// The length of each axis.
     pub shape: Vec<usize>,
     /// The elements, row-major and little-endian.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::chunked")]
     pub bytes: Vec<u8>,
 }
 

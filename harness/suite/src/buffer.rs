@@ -5,10 +5,7 @@ use crate::error::{Fault, Span};
 use crate::expr::{Expr, Scope, Value, WARP_SIZE};
 use crate::{Recipe, Side, SpecError, Special, Target, Test};
 use serde::{Deserialize, Serialize};
-use warpdiff_numerics::{Dtype, Outliers, Scale, Tensor, Tolerance};
-
-/// The most that one buffer may hold. Its inputs, outputs and golden are all in memory at once.
-const MAX_BYTES: u64 = 16 << 30;
+use warpdiff_numerics::{Dtype, Outliers, Scale, Tensor, Tolerance, limits};
 
 /// What a kernel does with a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,14 +89,10 @@ impl BufferSpec {
         let lengths = self.shape.iter().map(|length| length.count(scope, "a shape's length", 0));
         let shape = lengths.collect::<Result<Vec<u64>, _>>()?;
         let size = self.dtype.size() as u64;
-        if shape.iter().fold(size, |bytes, &length| bytes.saturating_mul(length.max(1))) > MAX_BYTES
-        {
-            let limit = MAX_BYTES >> 30;
-            return Err(self
-                .span
-                .fault(format!("the shape {shape:?} is over the limit of {limit} GiB a buffer"))
-                .help("narrow the parameters' ranges, or bound their product with `where`"));
-        }
+        let bytes = shape.iter().fold(size, |bytes, &length| bytes.saturating_mul(length.max(1)));
+        let what = || format!("the shape {shape:?} takes {bytes} bytes");
+        let help = "narrow the parameters' ranges, or bound their product with `where`";
+        limits::BUFFER_BYTES.check(bytes, what).map_err(|why| self.span.fault(why).help(help))?;
         Ok(shape.into_iter().map(|length| length as usize).collect())
     }
 }

@@ -35,7 +35,7 @@ impl Lost {
 pub(super) struct Worker {
     place: Place,
     requests: Box<dyn Write + Send>,
-    replies: Receiver<io::Result<Reply>>,
+    replies: Receiver<Heard>,
     interrupted: Arc<AtomicBool>,
 }
 
@@ -72,7 +72,8 @@ impl Worker {
                 return Err(Lost::Interrupted);
             }
             match self.replies.recv_timeout(POLL.min(patience)) {
-                Ok(reply) => return reply.map_err(|error| self.died(&error)),
+                Ok(Heard::Reply(reply)) => return reply.map_err(|error| self.died(&error)),
+                Ok(Heard::Pause(go_on)) => drop(go_on),
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(self.died(&io::ErrorKind::UnexpectedEof.into()));
                 }
@@ -119,29 +120,42 @@ impl Worker {
     }
 }
 
-fn listen(output: impl Read + Send + 'static) -> io::Result<Receiver<io::Result<Reply>>> {
+/// What the thread that listens to a worker passes on.
+enum Heard {
+    Reply(Box<io::Result<Reply>>),
+    /// Follows a large reply. Nothing more is read until the next reply is asked for.
+    Pause(mpsc::Sender<()>),
+}
+
+fn listen(output: impl Read + Send + 'static) -> io::Result<Receiver<Heard>> {
     // Bounded, so that a fast worker can't pile its outputs up in our memory.
     let (sender, replies) = mpsc::sync_channel(8);
     std::thread::Builder::new().spawn(move || forward_replies(output, &sender))?;
     Ok(replies)
 }
 
-fn forward_replies(output: impl Read, sender: &mpsc::SyncSender<io::Result<Reply>>) {
+fn forward_replies(output: impl Read, sender: &mpsc::SyncSender<Heard>) {
+    let pass_on = |reply| sender.send(Heard::Reply(Box::new(reply)));
     let mut output = BufReader::with_capacity(1 << 16, output);
     // A preloaded emulator may announce itself before the worker has taken its stdout over.
     match greeting::find(&mut output, "warpdiff worker ").1 {
         Some(line) if line == GREETING => {}
         Some(line) => {
             let why = format!("expected {GREETING:?}, and read {line:?}");
-            return drop(sender.send(Err(io::Error::new(io::ErrorKind::InvalidData, why))));
+            return drop(pass_on(Err(io::Error::new(io::ErrorKind::InvalidData, why))));
         }
         None => return,
     }
     loop {
-        let reply = protocol::receive(&mut output);
-        let ended = reply.is_err();
-        if sender.send(reply).is_err() || ended {
+        let reply = protocol::receive_sized(&mut output);
+        let length = reply.as_ref().ok().map(|&(_, length)| length);
+        if pass_on(reply.map(|(reply, _)| reply)).is_err() || length.is_none() {
             return;
+        }
+        if length > Some(protocol::LARGE) {
+            let (go_on, paused) = mpsc::channel();
+            drop(sender.send(Heard::Pause(go_on)));
+            _ = paused.recv();
         }
     }
 }

@@ -130,34 +130,11 @@ impl<'a> Case<'a> {
         let finite = RunOptions { poison: Poison::Finite, schedule: 1, ..RunOptions::default() };
         let first = self.attempt(&mut arena, &launches, &nan)?;
         self.outcome.printed = printed.take();
-        let second = self.attempt(&mut arena, &launches, &finite)?;
-        let unwritten: Vec<_> = self
-            .pairs(&first, &second)
-            .filter_map(|(buffer, nan, finite)| {
-                checks::unwritten(&buffer.name, nan.view(), finite.view())
-            })
-            .collect();
-        let moved = self.difference(&first, &second);
-        let repeats = if moved.is_some() { request.repeat.max(2) } else { request.repeat };
-        if !unwritten.is_empty() {
-            self.outcome.faults.extend(unwritten);
-        } else {
-            // The poison is to blame only if each run repeats under its own, in whatever order.
-            let mut fault = moved.map(|(name, how)| self.unstable(&name, &how, true));
-            for (turn, (poison, earlier)) in (1..=u64::from(repeats))
-                .zip([(Poison::Nan, &first), (Poison::Finite, &second)].into_iter().cycle())
-            {
-                let schedule = if turn == 2 { 0 } else { turn };
-                let options = RunOptions { poison, schedule, ..RunOptions::default() };
-                let again = self.attempt(&mut arena, &launches, &options)?;
-                if let Some((name, how)) = self.difference(earlier, &again) {
-                    fault = Some(self.unstable(&name, &how, false));
-                    break;
-                }
-            }
-            self.outcome.faults.extend(fault);
+        self.launch_all(&mut arena, &launches, &finite)?;
+        if request.repeat > 0 || !self.still_holds(&arena, &first) {
+            self.check_steadiness(&mut arena, &launches, &first, request.repeat)?;
         }
-        drop((second, arena));
+        drop(arena);
 
         if request.oracle && self.outcome.faults.is_empty() {
             self.oracle()?;
@@ -170,6 +147,54 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
+    /// Whether the arena has these outputs, which spares a copy of it in the usual case.
+    fn still_holds(&self, arena: &Arena, outputs: &Contents) -> bool {
+        let normalizes =
+            self.loaded.job.test.host.as_ref().is_some_and(|it| it.normalize.is_some());
+        let same = |(index, output): (usize, &Option<Tensor>)| {
+            output.as_ref().is_none_or(|output| output.bytes == arena.buffer(index))
+        };
+        !normalizes && outputs.iter().enumerate().all(same)
+    }
+
+    /// Finds out why the second run, which is in the arena, differs from the first, if it does.
+    fn check_steadiness(
+        &mut self,
+        arena: &mut Arena,
+        launches: &[PackedLaunch],
+        first: &Contents,
+        repeat: u32,
+    ) -> Result<(), Fault> {
+        let second = self.outputs(arena)?;
+        let unwritten: Vec<_> = self
+            .pairs(first, &second)
+            .filter_map(|(buffer, nan, finite)| {
+                checks::unwritten(&buffer.name, nan.view(), finite.view())
+            })
+            .collect();
+        let moved = self.difference(first, &second);
+        let repeats = if moved.is_some() { repeat.max(2) } else { repeat };
+        if !unwritten.is_empty() {
+            self.outcome.faults.extend(unwritten);
+        } else {
+            // The poison is to blame only if each run repeats under its own, in whatever order.
+            let mut fault = moved.map(|(name, how)| self.unstable(&name, &how, true));
+            for (turn, (poison, earlier)) in (1..=u64::from(repeats))
+                .zip([(Poison::Nan, first), (Poison::Finite, &second)].into_iter().cycle())
+            {
+                let schedule = if turn == 2 { 0 } else { turn };
+                let options = RunOptions { poison, schedule, ..RunOptions::default() };
+                let again = self.attempt(arena, launches, &options)?;
+                if let Some((name, how)) = self.difference(earlier, &again) {
+                    fault = Some(self.unstable(&name, &how, false));
+                    break;
+                }
+            }
+            self.outcome.faults.extend(fault);
+        }
+        Ok(())
+    }
+
     /// Runs the launches once on fresh memory, and gives the outputs.
     fn attempt(
         &mut self,
@@ -177,6 +202,17 @@ impl<'a> Case<'a> {
         launches: &[PackedLaunch],
         options: &RunOptions,
     ) -> Result<Contents, Fault> {
+        self.launch_all(arena, launches, options)?;
+        self.outputs(arena)
+    }
+
+    /// Runs the launches on fresh memory, and notes what the checks find.
+    fn launch_all(
+        &mut self,
+        arena: &mut Arena,
+        launches: &[PackedLaunch],
+        options: &RunOptions,
+    ) -> Result<(), Fault> {
         let poison = options.poison;
         let data: Vec<_> = self.inputs.iter().map(|input| Some(&*input.as_ref()?.bytes)).collect();
         arena.reset(&data, poison);
@@ -201,6 +237,10 @@ impl<'a> Case<'a> {
                 self.outcome.faults.push(finding);
             }
         }
+        Ok(())
+    }
+
+    fn outputs(&mut self, arena: &Arena) -> Result<Contents, Fault> {
         let output = |(index, buffer): (usize, &Buffer)| {
             buffer.role.is_output().then(|| arena.view(index).to_tensor())
         };

@@ -68,30 +68,36 @@ fn record_test(
     let (mut elements, vacuity) = (0, Vacuity::default());
     let requests: Vec<_> =
         cases.iter().map(|(_, recipe)| CaseRequest { oracle, ..context.request(recipe) }).collect();
-    prepared.run(&requests, |at, Outcome { inputs, outputs, truth, faults, printed, approximations, .. }| {
-        let (origin, recipe) = &cases[at];
-        let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
-        let outputs: IndexMap<_, _> =
-            outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))).collect();
-        elements += outputs.values().map(|tensor| tensor.view().len()).sum::<usize>();
-        for buffer in &buffers {
-            if let Some(output) = outputs.get(&buffer.name) {
-                vacuity.observe(output.view(), &buffer.tolerance);
+    prepared.run(
+        &requests,
+        |at, Outcome { inputs, outputs, truth, faults, printed, approximations, .. }| {
+            let (origin, recipe) = &cases[at];
+            let buffers = test.buffers(backend.target(), recipe).unwrap_or_default();
+            let outputs: IndexMap<_, _> =
+                outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))).collect();
+            elements += outputs.values().map(|tensor| tensor.view().len()).sum::<usize>();
+            for buffer in &buffers {
+                if let Some(output) = outputs.get(&buffer.name) {
+                    vacuity.observe(output.view(), &buffer.tolerance);
+                }
             }
-        }
-        verdict.add(against_oracle(
-            Judgement { approximations, ..Judgement::new(&recipe.params, &buffers, faults, printed) },
-            &buffers,
-            &truth,
-            &outputs,
-        ));
-        if let Some(inputs) = inputs.filter(|_| !verdict.failed()) {
-            change.add(recipe, &inputs, &buffers, &outputs);
-            if let Err(error) = draft.add(*origin, recipe.clone(), inputs, &outputs) {
-                verdict.stopped(golden_fault(error));
+            verdict.add(against_oracle(
+                Judgement {
+                    approximations,
+                    ..Judgement::new(&recipe.params, &buffers, faults, printed)
+                },
+                &buffers,
+                &truth,
+                &outputs,
+            ));
+            if let Some(inputs) = inputs.filter(|_| !verdict.failed()) {
+                change.add(recipe, &inputs, &buffers, &outputs);
+                if let Err(error) = draft.add(*origin, recipe.clone(), inputs, &outputs) {
+                    verdict.stopped(golden_fault(error));
+                }
             }
-        }
-    })?;
+        },
+    )?;
     if verdict.failed() {
         verdict.result.message = Some("nothing was recorded".into());
         return Ok(());

@@ -4,7 +4,6 @@
 //! functions take a file that is in memory, and [`open`] one of any size.
 
 mod description;
-mod limits;
 mod npy;
 mod npy_header;
 mod npz;
@@ -18,6 +17,7 @@ pub use description::{Description, Form};
 pub use npy::{read_npy, read_npy_as, write_npy};
 pub use stored::{Contents, Named, Pieces, Stored, open};
 
+use crate::limits;
 use std::io::{self, Read};
 
 /// Enough bytes to tell what a file is.
@@ -68,7 +68,8 @@ fn read_header(reader: &mut impl Read, length: u64, left: u64) -> Result<Vec<u8>
     if length > left {
         return Err(FormatError::truncated_header());
     }
-    limits::HEADER.check(length)?;
+    let what = || format!("its header has {length} bytes");
+    limits::HEADER_BYTES.check(length, what).map_err(FormatError)?;
     let mut header = vec![0; length as usize];
     reader.read_exact(&mut header)?;
     Ok(header)

@@ -2,7 +2,8 @@
 
 use super::source::{Member, Source};
 use super::stored::Named;
-use super::{FormatError, limits, npy};
+use super::{FormatError, npy};
+use crate::limits;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -49,7 +50,8 @@ pub(super) fn members(file: File, path: &Arc<Path>) -> Result<Named, FormatError
 
 fn check_len(member: Member) -> Result<(), FormatError> {
     if member.deflated {
-        limits::DECOMPRESSED.check(member.len)
+        let what = || format!("it decompresses to {} bytes", member.len);
+        limits::DECOMPRESSED_BYTES.check(member.len, what).map_err(FormatError)
     } else if member.len == member.stored_len {
         Ok(())
     } else {

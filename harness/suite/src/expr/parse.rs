@@ -2,9 +2,10 @@
 
 use super::{Binary, Tree, Unary, Value, constant, split_identifier};
 use crate::error::{Fault, Span};
+use warpdiff_numerics::limits;
 
-// Together these bound the depth of a tree, and so the stack that walking one takes.
-const MAX_NESTING: usize = 64;
+/// With the limit on nesting, this bounds the depth of a tree, and so the stack that walking one takes.
+/// With the limit on nesting, this bounds the depth of a tree, and so the stack that walking one takes.
 const MAX_OPERANDS: usize = 500;
 
 /// C's operators with their precedence. Each comes before those that are a prefix of it.
@@ -103,18 +104,14 @@ impl Parser<'_> {
             .help("expressions are written as in C, such as `ceil_div(rows * 4, 256) + 1`")
     }
 
-    fn too_big(&self) -> Fault {
-        self.span
-            .fault(format!(
-                "this expression nests over {MAX_NESTING} deep or has over {MAX_OPERANDS} terms"
-            ))
-            .help("give its parts names under [derived]")
+    fn too_big(&self, why: String) -> Fault {
+        self.span.fault(why).help("give its parts names under [derived]")
     }
 
     fn nested(&mut self, read: fn(&mut Self) -> Result<Tree, Fault>) -> Result<Tree, Fault> {
-        if self.nesting == MAX_NESTING {
-            return Err(self.too_big());
-        }
+        let depth = self.nesting as u64 + 1;
+        let what = || format!("this expression nests {depth} deep or more");
+        limits::EXPRESSION_DEPTH.check(depth, what).map_err(|why| self.too_big(why))?;
         self.nesting += 1;
         let tree = read(self);
         self.nesting -= 1;
@@ -146,7 +143,7 @@ impl Parser<'_> {
     fn operand(&mut self) -> Result<Tree, Fault> {
         self.operands += 1;
         if self.operands > MAX_OPERANDS {
-            return Err(self.too_big());
+            return Err(self.too_big(format!("this expression has over {MAX_OPERANDS} terms")));
         }
         for (token, operator) in [("-", Unary::Negate), ("!", Unary::Not), ("~", Unary::Complement)]
         {

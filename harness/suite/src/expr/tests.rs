@@ -79,7 +79,10 @@ fn what_has_no_value_is_an_error() {
 fn depth_is_limited_before_the_stack_is() {
     for piece in ["(", "-", "1+", "1?1:", "min(1,", "abs("] {
         let error = value(&(piece.repeat(100_000) + "1")).unwrap_err();
-        assert!(error.contains("nests over"), "{piece}: {error}");
+        assert!(
+            error.contains("over the limit") || error.contains("500 terms"),
+            "{piece}: {error}"
+        );
     }
     assert_eq!(value(&("1+".repeat(400) + "1")), Ok(Value::Int(401)));
 }

@@ -2,9 +2,14 @@
 
 use super::{Case, Draft, GoldenError, INDEX, Index, damaged, io, is_lfs_pointer, is_storable};
 use indexmap::IndexMap;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use warpdiff_numerics::{Digest, Tensor, files};
+use warpdiff_numerics::files::{self, Contents, FormatError};
+use warpdiff_numerics::{Digest, Tensor};
+
+/// Enough of a file to tell a Git LFS pointer.
+const POINTER_BYTES: u64 = 64;
 
 /// A folder of goldens.
 #[derive(Clone, Debug)]
@@ -40,10 +45,9 @@ impl Store {
         let folder = self.folder(test)?;
         case.check_form(&folder.join(INDEX))?;
         let path = folder.join(&case.file);
-        let bytes = read(&path)?.ok_or_else(|| damaged(&path, "is missing"))?;
-        let tensors = files::read_safetensors(&bytes)
+        read_start(&path, POINTER_BYTES)?.ok_or_else(|| damaged(&path, "is missing"))?;
+        let mut tensors = tensors(&path)
             .map_err(|error| damaged(&path, format!("is truncated or altered: {error}")))?;
-        let mut tensors: IndexMap<_, _> = tensors.into_iter().collect();
         let altered = |how: String| damaged(&path, format!("was altered: {how}"));
         let outputs = case.outputs.iter().map(|(name, output)| match tensors.swap_remove(name) {
             None => Err(altered(format!("it has no `{name}`"))),
@@ -94,9 +98,23 @@ impl Store {
     }
 }
 
+/// Reads each tensor straight into its own memory, so that none is held twice.
+fn tensors(path: &Path) -> Result<IndexMap<String, Tensor>, FormatError> {
+    match files::open(path)? {
+        Contents::Named(all) => all.into_iter().map(|(name, it)| Ok((name, it?.load()?))).collect(),
+        Contents::Array(_) => Err(FormatError("it is a .npy file".into())),
+    }
+}
+
 /// `None` if there is no such file.
 fn read(path: &Path) -> Result<Option<Vec<u8>>, GoldenError> {
-    match std::fs::read(path) {
+    read_start(path, u64::MAX)
+}
+
+/// Up to `most` bytes of a file.
+fn read_start(path: &Path, most: u64) -> Result<Option<Vec<u8>>, GoldenError> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).map(|_| bytes) {
         Ok(bytes) if is_lfs_pointer(&bytes) => {
             Err(damaged(path, "is a Git LFS pointer: `git lfs pull` fetches the file itself"))
         }

@@ -5,8 +5,7 @@ use super::node::{Content, Node};
 use crate::error::{Fault, Span};
 use crate::expr::is_identifier;
 use indexmap::IndexMap;
-
-const MAX_TESTS: usize = 4096;
+use warpdiff_numerics::limits;
 
 /// A value for each of the matrix's keys.
 pub(super) type Combination = IndexMap<String, String>;
@@ -17,10 +16,11 @@ pub(super) fn combinations(document: &Node) -> Result<Vec<Combination>, Fault> {
     let mut combinations = vec![Combination::new()];
     for axis in matrix.map_or(Ok(&[][..]), Node::entries)? {
         let values = values(axis)?;
-        if combinations.len() * values.len() > MAX_TESTS {
-            let fault = axis.fault(format!("the matrix has over {MAX_TESTS} combinations"));
-            return Err(fault.help("sizes belong under [params], where they are drawn"));
-        }
+        let count = (combinations.len() * values.len()) as u64;
+        let what = || format!("the matrix has {count} combinations or more");
+        (limits::MATRIX_TESTS.check(count, what)).map_err(|why| {
+            axis.fault(why).help("sizes belong under [params], where they are drawn")
+        })?;
         let with = |before: &Combination, value: &String| {
             before.clone().into_iter().chain([(axis.key.clone(), value.clone())]).collect()
         };

@@ -1,15 +1,16 @@
 //! What warpdiff and its workers say to each other, over the worker's stdin and stdout.
 //!
-//! The worker opens with [`GREETING`]. After that each message is a little-endian `u64` length
-//! and that many bytes of MessagePack.
+//! The worker opens with [`GREETING`]. After that each message is a [`frame`].
+
+mod frame;
+
+pub(crate) use frame::{LARGE, receive, receive_sized, send};
 
 use crate::sources::Sources;
 use crate::{DeviceInfo, Fault, Module, Platform, Rounding, Unavailable};
 use indexmap::IndexMap;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use std::io::{self, Read, Write};
 use std::sync::Arc;
 use warpdiff_numerics::{Digest, Tensor};
 use warpdiff_suite::{Build, Host, Place, Recipe, Target, Test};
@@ -180,60 +181,5 @@ impl Outcome {
     /// Whether the case cost its worker, which ends the batch.
     pub fn is_fatal(&self) -> bool {
         self.faults.iter().any(|fault| fault.fatal)
-    }
-}
-
-pub(crate) fn send(writer: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut frame = vec![0; 8];
-    rmp_serde::encode::write_named(&mut frame, message).map_err(io::Error::other)?;
-    let length = frame.len() as u64 - 8;
-    frame[..8].copy_from_slice(&length.to_le_bytes());
-    writer.write_all(&frame)?;
-    writer.flush()
-}
-
-pub(crate) fn receive<T: DeserializeOwned>(reader: &mut impl Read) -> io::Result<T> {
-    let mut length = [0; 8];
-    reader.read_exact(&mut length)?;
-    let length = u64::from_le_bytes(length);
-    // The frame grows as its bytes arrive, so a corrupt length allocates nothing.
-    let mut frame = Vec::with_capacity(length.min(1 << 20) as usize);
-    if (reader.take(length).read_to_end(&mut frame)? as u64) < length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    rmp_serde::from_slice(&frame).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-    use warpdiff_suite::Kind;
-
-    fn frame() -> Vec<u8> {
-        let mut bytes = Vec::new();
-        send(&mut bytes, &Reply::Case(Fault::new(Kind::Race, "two stores").into())).unwrap();
-        bytes
-    }
-
-    #[test]
-    fn a_message_arrives_whole_or_not_at_all() {
-        let bytes = frame();
-        let Reply::Case(outcome) = receive(&mut &bytes[..]).unwrap() else {
-            panic!("another reply")
-        };
-        assert_eq!(outcome.faults, [Fault::new(Kind::Race, "two stores")]);
-        for cut in 0..bytes.len() {
-            assert!(receive::<Reply>(&mut &bytes[..cut]).is_err(), "{cut}");
-        }
-    }
-
-    proptest! {
-        #[test]
-        fn a_length_beyond_the_stream_is_an_error(length in 1000u64..) {
-            let mut bytes = frame();
-            bytes[..8].copy_from_slice(&length.to_le_bytes());
-            prop_assert!(receive::<Reply>(&mut &bytes[..]).is_err());
-        }
     }
 }
