@@ -1,0 +1,167 @@
+// AMD's own instructions, each against what the ISA manual says that it computes. `y` gets the
+// line of a check that fails. The host has none of them, and so leaves it 0.
+
+#define CHECK(...) \
+  if (!(__VA_ARGS__)) *y = __LINE__
+
+#ifdef __HIPCC_RTC__
+template <class T, int N>
+using Vector = T __attribute__((ext_vector_type(N)));
+
+template <class To, class From>
+__device__ To bits(From from) {
+  return __builtin_bit_cast(To, from);
+}
+
+__device__ void lanes(const int* x, int* y) {
+  const int lane = threadIdx.x, own = x[lane], row = lane & ~15, place = lane & 15;
+#define DPP(control, rows, banks, zero) __builtin_amdgcn_update_dpp(-1, own, control, rows, banks, zero)
+  CHECK(DPP(0x1b, 15, 15, false) == x[lane ^ 3]);
+  CHECK(DPP(0x103, 15, 15, false) == (place < 13 ? x[lane + 3] : -1));
+  CHECK(DPP(0x112, 15, 15, true) + own == (place >= 2 ? x[lane - 2] : 0) + own);
+  CHECK(DPP(0x125, 15, 15, false) == x[row + (place + 11) % 16]);
+  CHECK(DPP(0x140, 2, 5, false) == (row == 16 && place / 4 % 2 == 0 ? x[row + 15 - place] : -1));
+  CHECK(DPP(0x141, 15, 15, false) == x[lane ^ 7]);
+  CHECK(DPP(0x153, 15, 15, false) == x[row + 3]);
+#ifdef __GFX9__
+  CHECK(DPP(0x138, 15, 15, false) == (lane ? x[lane - 1] : -1));
+  CHECK(DPP(0x134, 15, 15, false) == x[(lane + 1) % 64]);
+  CHECK(DPP(0x142, 10, 15, false) == (row & 16 ? x[row - 1] : -1));
+  CHECK(DPP(0x143, 12, 15, false) == (lane >= 32 ? x[31] : -1));
+#else
+  CHECK(DPP(0x166, 15, 15, false) == x[lane ^ 6]);
+  CHECK(__builtin_amdgcn_mov_dpp8(own, 001234567) == x[lane ^ 7]);
+  CHECK(__builtin_amdgcn_permlanex16(0, own, 0x89abcdef, 0x01234567, false, false) == x[31 - lane]);
+#endif
+  CHECK(__builtin_amdgcn_ds_swizzle(own, 0x041f) == x[lane ^ 1]);
+  CHECK(__builtin_amdgcn_ds_swizzle(own, 0x7c1f) == x[lane ^ 31]);
+  CHECK(__builtin_amdgcn_ds_swizzle(own, 0x0078) == x[(lane & ~7) + 3]);
+  CHECK(__builtin_amdgcn_ds_swizzle(own, 0x0887) == x[((lane & 39) | 4) ^ 2]);
+  CHECK(__builtin_amdgcn_ds_swizzle(own, 0x80b1) == x[lane ^ 1]);
+  CHECK(__builtin_amdgcn_ds_permute(4 * ((lane + 1) % warpSize), own) == x[(lane + warpSize - 1) % warpSize]);
+  CHECK(__builtin_amdgcn_readlane(own, 9) == x[9]);
+  if (lane >= 5) CHECK(__builtin_amdgcn_readfirstlane(own) == x[5]);
+}
+
+__device__ void arithmetic(const int* x, int* y) {
+  const int a = x[threadIdx.x], b = x[threadIdx.x + 64];
+  int nibbles = 0, bytes = 0;
+  for (int at = 0; at < 32; at += 4) nibbles += (a >> at & 15) * (b >> at & 15);
+  for (int at = 0; at < 32; at += 8) bytes += (a >> at & 255) * (b >> at & 255);
+  CHECK(__builtin_amdgcn_udot8(a, b, 1, false) == nibbles + 1);
+  CHECK(__builtin_amdgcn_udot4(a, b, ~0u - 9, true) == (bytes > 9 ? ~0u : ~0u - 9 + bytes));
+  const Vector<_Float16, 2> p = {_Float16(a % 99), _Float16(b % 99)}, q = {2, -3};
+  CHECK(__builtin_amdgcn_fdot2(p, q, 0.5f, false) == 2 * (a % 99) - 3 * (b % 99) + 0.5f);
+
+  // The compiler must not know this value, or it would do the arithmetic itself.
+  float one = 1;
+  asm("" : "+v"(one));
+  const float turns = one / 4;
+  CHECK(bits<unsigned>(__builtin_amdgcn_cvt_pkrtz(2051 * one, -1e9f * one)) == 0xfbff6801);
+  CHECK(__builtin_amdgcn_sinf(turns) == 1 && __builtin_amdgcn_cosf(2 * turns) == -1);
+  // These flush subnormals in any mode.
+  CHECK(__builtin_amdgcn_exp2f(-130 * one) == 0 && isinf(__builtin_amdgcn_rcpf(one * 1e-38f)));
+
+  // Bits 0 and 1 of MODE round f32: 1 is upward, and 3 toward zero.
+  float up, cut, tiny = 0x1p-40f;
+  asm volatile(
+      "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 1\n v_add_f32 %0, %2, %3\n"
+      "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3\n v_sub_f32 %1, %2, %3\n"
+      "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0"
+      : "=&v"(up), "=&v"(cut)
+      : "v"(one), "v"(tiny));
+  CHECK(up == 0x1.000002p0f && cut == 0x1.fffffep-1f);
+
+#ifdef __gfx942__
+  // The largest E4M3 is 240, and a tie above it is a NaN. 1 is 0x40 in both formats.
+  CHECK(__builtin_amdgcn_cvt_pk_fp8_f32(247 * one, 248 * one, 0x12345678, true) == 0x807f5678);
+  CHECK(__builtin_amdgcn_cvt_pk_bf8_f32(one, -1e-9f * one, 0x12345678, false) == 0x12340040);
+  CHECK(__builtin_amdgcn_cvt_f32_fp8(0x00ff0000 * int(one), 2) == -240);
+  CHECK(__builtin_amdgcn_cvt_pk_f32_bf8(0x7f400000 * int(one), true)[1] == 57344);
+#endif
+}
+
+// Small whole numbers, whose sums are exact in any format and order.
+__device__ int element(const int* x, int matrix, int row, int k) {
+  return (x[(row * 5 + k * 17 + matrix * 41) % 128] & 7) - 3;
+}
+
+// An M x K by K x M product. A lane holds N neighbours in k, of its row of A and its column of B.
+// `row` gives the row of the result that each of its registers holds.
+template <int M, int K, class T, int N, class Result, class Row, class Encode, class Multiply>
+__device__ bool product(const int* x, Row row, Encode encode, Multiply multiply) {
+  const int column = threadIdx.x % M, first = N == K ? 0 : threadIdx.x / M * N;
+  constexpr int registers = sizeof(Result) / sizeof(Result{}[0]);
+  Vector<T, N> a, b;
+  Result c;
+  for (int k = 0; k < N; ++k) a[k] = encode(element(x, 0, column, first + k));
+  for (int k = 0; k < N; ++k) b[k] = encode(element(x, 1, column, first + k));
+  for (int r = 0; r < registers; ++r) c[r] = row(r) - 2 * column;
+  const Result d = multiply(a, b, c);
+  bool right = true;
+  for (int r = 0; r < registers; ++r) {
+    int sum = row(r) - 2 * column;
+#pragma nounroll
+    for (int k = 0; k < K; ++k) sum += element(x, 0, row(r), k) * element(x, 1, column, k);
+    right &= d[r] == sum;
+  }
+  return right;
+}
+
+__device__ void matrices(const int* x, int* y) {
+  const int lane = threadIdx.x;
+  const auto same = [](int value) { return value; };
+  const auto brain = [](int value) { return short(__float_as_uint(value) >> 16); };
+#ifdef __GFX9__
+  const auto of16 = [=](int r) { return lane / 16 * 4 + r; };
+  const auto of32 = [=](int r) { return r / 4 * 8 + lane / 32 * 4 + r % 4; };
+#define MFMA(name, ...) \
+  [](auto a, auto b, auto c) { return __builtin_amdgcn_mfma_##name(__VA_ARGS__, c, 0, 0, 0); }
+  using F4 = Vector<float, 4>;
+  using F16 = Vector<float, 16>;
+  CHECK(product<16, 16, _Float16, 4, F4>(x, of16, same, MFMA(f32_16x16x16f16, a, b)));
+  CHECK(product<32, 8, _Float16, 4, F16>(x, of32, same, MFMA(f32_32x32x8f16, a, b)));
+  CHECK(product<16, 16, short, 4, F4>(x, of16, brain, MFMA(f32_16x16x16bf16_1k, a, b)));
+  CHECK(product<32, 8, short, 4, F16>(x, of32, brain, MFMA(f32_32x32x8bf16_1k, a, b)));
+  CHECK(product<16, 4, float, 1, F4>(x, of16, same, MFMA(f32_16x16x4f32, a[0], b[0])));
+  CHECK(product<32, 2, float, 1, F16>(x, of32, same, MFMA(f32_32x32x2f32, a[0], b[0])));
+  CHECK(product<16, 4, double, 1, Vector<double, 4>>(
+      x, [=](int r) { return 4 * r + lane / 16; }, same, MFMA(f64_16x16x4f64, a[0], b[0])));
+#ifdef __gfx942__
+  CHECK(product<16, 32, signed char, 8, Vector<int, 4>>(
+      x, of16, same, MFMA(i32_16x16x32_i8, bits<long>(a), bits<long>(b))));
+  CHECK(product<32, 16, signed char, 8, Vector<int, 16>>(
+      x, of32, same, MFMA(i32_32x32x16_i8, bits<long>(a), bits<long>(b))));
+  const auto fp8 = [](int value) { return __builtin_amdgcn_cvt_pk_fp8_f32(value, 0, 0, false); };
+  CHECK(product<16, 32, char, 8, F4>(
+      x, of16, fp8, MFMA(f32_16x16x32_fp8_fp8, bits<long>(a), bits<long>(b))));
+#else
+  CHECK(product<16, 16, signed char, 4, Vector<int, 4>>(
+      x, of16, same, MFMA(i32_16x16x16i8, bits<int>(a), bits<int>(b))));
+#endif
+#else
+  const auto row = [=](int r) { return 2 * r + lane / 16; };
+#define WMMA(name) [](auto a, auto b, auto c) { return __builtin_amdgcn_wmma_##name##_w32(a, b, c); }
+  CHECK(product<16, 16, _Float16, 16, Vector<float, 8>>(x, row, same, WMMA(f32_16x16x16_f16)));
+  CHECK(product<16, 16, short, 16, Vector<float, 8>>(x, row, brain, WMMA(f32_16x16x16_bf16)));
+#endif
+}
+
+__device__ int buffer_load(Vector<int, 4>, int, int, int) __asm("llvm.amdgcn.raw.buffer.load.i32");
+
+// Past the size in its resource, a buffer reads as 0.
+__device__ void buffers(const int* x, int* y) {
+  const Vector<int, 4> resource = {int(long(x)), int(long(x) >> 32), 40, 0x31004000};
+  CHECK(buffer_load(resource, 4 * threadIdx.x, 0, 0) == (threadIdx.x < 10 ? x[threadIdx.x] : 0));
+}
+#endif
+
+__global__ void __launch_bounds__(64) builtins(const int* x, int* y) {
+#ifdef __HIPCC_RTC__
+  lanes(x, y);
+  arithmetic(x, y + 1);
+  matrices(x, y + 2);
+  buffers(x, y + 3);
+#endif
+  if (threadIdx.x == 0) y[4] = x[0];
+}
