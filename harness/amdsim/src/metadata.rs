@@ -13,6 +13,8 @@ const METADATA: u32 = 32;
 struct Note {
     #[serde(rename = "amdhsa.kernels", default)]
     kernels: Vec<KernelMetadata>,
+    #[serde(rename = "amdhsa.target")]
+    target: Option<String>,
 }
 
 /// One kernel of a code object.
@@ -73,17 +75,27 @@ impl KernelMetadata {
 
 /// Every kernel of a code object.
 pub fn kernels(code_object: &[u8]) -> Result<Vec<KernelMetadata>, Unreadable> {
+    Ok(notes(code_object)?.into_iter().flat_map(|note| note.kernels).collect())
+}
+
+/// What a code object was compiled for: `gfx942`, `gfx90a:xnack-`.
+pub fn target(code_object: &[u8]) -> Result<String, Unreadable> {
+    let triple = notes(code_object)?.into_iter().find_map(|note| note.target);
+    let arch = triple.and_then(|triple| Some(triple[triple.find("gfx")?..].to_owned()));
+    arch.ok_or_else(|| Unreadable::because("it names no architecture, as version 4 and later do"))
+}
+
+fn notes(code_object: &[u8]) -> Result<Vec<Note>, Unreadable> {
     let elf = Elf::parse(code_object).map_err(Unreadable::because)?;
-    let mut kernels = Vec::new();
+    let mut found = Vec::new();
     for section in elf.elf_section_table().iter() {
         let notes = section.notes(LittleEndian, code_object).map_err(Unreadable::because)?;
         for note in notes.into_iter().flatten() {
             let note = note.map_err(Unreadable::because)?;
             if note.name() == b"AMDGPU" && note.n_type(LittleEndian).0 == METADATA {
-                let note: Note = rmp_serde::from_slice(note.desc()).map_err(Unreadable::because)?;
-                kernels.extend(note.kernels);
+                found.push(rmp_serde::from_slice(note.desc()).map_err(Unreadable::because)?);
             }
         }
     }
-    Ok(kernels)
+    Ok(found)
 }

@@ -27,12 +27,19 @@ struct Matrix {
     dtype: Dtype,
     /// Whether its subnormals are read as zero.
     flushed: bool,
+    /// The bits of an element that are read.
+    read: u64,
 }
 
 impl Matrix {
     fn new(operand: &Operand, dtype: Dtype, flushed: bool) -> Option<Self> {
         let scalar = || operand.scalar(dtype == Dtype::F64).map(Source::Scalar);
-        Some(Self { source: operand.vector().map(Source::Vector).or_else(scalar)?, dtype, flushed })
+        Some(Self {
+            source: operand.vector().map(Source::Vector).or_else(scalar)?,
+            dtype,
+            flushed,
+            read: u64::MAX,
+        })
     }
 
     /// The `item`th element that a lane holds, and where it came from if it is undefined.
@@ -52,7 +59,7 @@ impl Matrix {
                 })
             }
         };
-        let value = self.dtype.decode(bits);
+        let value = self.dtype.decode(bits & self.read);
         let tiny =
             self.flushed && value.abs() < self.dtype.least_positive() / self.dtype.ulp_at(1.0);
         (if tiny { 0f64.copysign(value) } else { value }, origin)
@@ -68,12 +75,15 @@ struct Product {
     to: usize,
     registers: usize,
     is_wmma: bool,
+    /// Which half of each register holds a 16-bit C and D.
+    high: bool,
 }
 
 fn dtype(name: &str) -> Option<Dtype> {
     match name {
         "fp8" => Some(Dtype::F8E4M3Fnuz),
         "bf8" => Some(Dtype::F8E5M2Fnuz),
+        "xf32" => Some(Dtype::F32),
         "iu8" => Some(Dtype::U8),
         "f64" | "f32" | "f16" | "bf16" | "i32" | "i8" => Dtype::from_name(name),
         _ => None,
@@ -91,8 +101,8 @@ pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
     let types: Vec<_> = types.map(dtype).collect::<Option<_>>()?;
     let (mut inputs, result) = ([*types.first()?, *types.last()?], dtype(result)?);
     let (&[m, _, k], is_wmma) = (&shape[..], code.arch.is_rdna()) else { return None };
-    // The blocks of the small f64 shape, and 16-bit results, are laid out in ways of their own.
-    if result == Dtype::F64 && m != 16 || result.size() < 4 {
+    // The blocks of the small f64 shape are laid out in a way of their own.
+    if result == Dtype::F64 && m != 16 {
         return None;
     }
     if inputs[0] == Dtype::U8 {
@@ -101,10 +111,10 @@ pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
     }
     // CDNA 2's 16-bit matrix instructions flush their inputs and their results.
     let flushed = code.arch == Arch::Gfx90a && inputs[0].size() == 2;
-    let product = Product {
+    let mut product = Product {
         m,
         k,
-        blocks: to.count * code.arch.lanes() * 4 / (m * m * result.size()),
+        blocks: to.count * code.arch.lanes() * 4 / (m * m * result.size().max(4)),
         sources: [
             Matrix::new(&a, inputs[0], flushed)?,
             Matrix::new(&b, inputs[1], flushed)?,
@@ -113,7 +123,12 @@ pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
         to: to.vector()?,
         registers: to.count,
         is_wmma,
+        high: result.size() == 2 && text.bits("op_sel", false)[2],
     };
+    // XF32 is f32 with all but 10 bits of the mantissa cut off.
+    if rest.ends_with("xf32") {
+        product.sources[..2].iter_mut().for_each(|matrix| matrix.read = 0xffff_e000);
+    }
     let run = op(move |wave, _, _| {
         product.run(wave);
         Ok(())
@@ -150,12 +165,16 @@ impl Product {
             places.map(|(lane, item)| matrix.get(wave, lane, item)).collect()
         };
         let (left, right) = (rows(a), rows(b));
-        let mut results: Vec<[Lanes; 2]> = vec![[ZERO; 2]; self.registers];
-        let (words, mut origin) = (c.dtype.size() / 4, None);
+        let mut results: Vec<[Lanes; 2]> =
+            (self.to..self.to + self.registers).map(|index| [wave.vectors[index], ZERO]).collect();
+        let narrow = c.dtype.size() == 2;
+        let field = if narrow { Field::half(self.high) } else { Field::WORD };
+        let (words, mut origin) = (c.dtype.size().div_ceil(4), None);
         for at in 0..self.blocks * m * m {
             let (block, row, column) = (at / m / m, at / m % m, at % m);
             let (lane, item) = self.output_place(wave.lanes, block, row, column);
-            let (mut sum, mut undefined) = c.get(wave, lane, item);
+            let (mut sum, mut undefined) =
+                c.get(wave, lane, if narrow { 2 * item + usize::from(self.high) } else { item });
             let terms =
                 left[(block * m + row) * k..][..*k].iter().zip(&right[(block * m + column) * k..]);
             for (x, y) in terms {
@@ -175,8 +194,8 @@ impl Product {
             };
             for word in 0..words {
                 let [values, unknown] = &mut results[item * words + word];
-                values[lane] = (bits >> (32 * word)) as u32;
-                unknown[lane] = if undefined.is_some() { !0 } else { 0 };
+                values[lane] = field.insert(values[lane], (bits >> (32 * word)) as u32);
+                unknown[lane] = field.insert(0, if undefined.is_some() { !0 } else { 0 });
             }
             origin = origin.or(undefined);
         }

@@ -140,7 +140,7 @@ pub(super) fn finish(
 fn resources(output: &Output, kernel: &str) -> Result<Option<Resources>, Fault> {
     let found = metadata::kernels(&output.image)?.into_iter().find(|it| it.name == kernel);
     Ok(found.map(|found| {
-        let Kernel { static_shared, max_threads, usage, .. } = found.kernel();
+        let Kernel { static_shared, max_threads, usage, .. } = metadata::kernel(&found);
         Resources { static_shared, max_threads, usage }
     }))
 }

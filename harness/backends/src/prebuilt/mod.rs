@@ -119,7 +119,7 @@ impl Contents {
             Format::Cubin => (cubin::kernels(bytes)?, image::all_variables(bytes)?),
             Format::CodeObject => {
                 let kernels = metadata::kernels(bytes)?;
-                (kernels.iter().map(|it| it.kernel()).collect(), image::all_variables(bytes)?)
+                (kernels.iter().map(metadata::kernel).collect(), image::all_variables(bytes)?)
             }
         };
         Ok(Self { kernels, variables })

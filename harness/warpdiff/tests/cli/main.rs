@@ -25,5 +25,7 @@ mod remote;
 mod reports;
 mod saved_cases;
 mod shipped;
+mod sim;
+mod sim_faults;
 mod sweep;
 mod usage;

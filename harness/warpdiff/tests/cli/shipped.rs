@@ -25,6 +25,11 @@ fn the_suite_passes_with_64_lanes() {
 }
 
 #[test]
+fn the_suite_passes_in_each_architectures_machine_code() {
+    crate::sim::simulators().iter().for_each(|backend| the_suite_passes_with_no_skip(backend));
+}
+
+#[test]
 fn the_goldens_stay_small_enough_to_commit() {
     let goldens = Project::new().files(repository().join("golden").to_str().unwrap());
     assert!((1..10_000_000).contains(&goldens.values().map(Vec::len).sum::<usize>()));

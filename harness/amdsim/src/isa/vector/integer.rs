@@ -62,6 +62,9 @@ fn bits(name: &str) -> Option<Alu> {
         "xor3_b32" => each(|a: u32, b: u32, c: u32| a ^ b ^ c),
         "and_or_b32" => each(|a: u32, b: u32, c: u32| a & b | c),
         "bfi_b32" => each(|mask: u32, a: u32, b: u32| mask & a | !mask & b),
+        "sat_pk_u8_i16" => {
+            each(|a: i32| ((a >> 16).clamp(0, 255) << 8) as u16 | (a as i16).clamp(0, 255) as u16)
+        }
         "bfrev_b32" => each(u32::reverse_bits),
         "bcnt_u32_b32" => each(|a: u32, b: u32| b.wrapping_add(a.count_ones())),
         "mbcnt_lo_u32_b32" | "mbcnt_hi_u32_b32" => {

@@ -132,6 +132,7 @@ __device__ void matrices(const int* x, int* y) {
       x, of16, same, MFMA(i32_16x16x32_i8, bits<long>(a), bits<long>(b))));
   CHECK(product<32, 16, signed char, 8, Vector<int, 16>>(
       x, of32, same, MFMA(i32_32x32x16_i8, bits<long>(a), bits<long>(b))));
+  CHECK(product<16, 8, float, 2, F4>(x, of16, same, MFMA(f32_16x16x8_xf32, a, b)));
   const auto fp8 = [](int value) { return __builtin_amdgcn_cvt_pk_fp8_f32(value, 0, 0, false); };
   CHECK(product<16, 32, char, 8, F4>(
       x, of16, fp8, MFMA(f32_16x16x32_fp8_fp8, bits<long>(a), bits<long>(b))));
@@ -144,6 +145,14 @@ __device__ void matrices(const int* x, int* y) {
 #define WMMA(name) [](auto a, auto b, auto c) { return __builtin_amdgcn_wmma_##name##_w32(a, b, c); }
   CHECK(product<16, 16, _Float16, 16, Vector<float, 8>>(x, row, same, WMMA(f32_16x16x16_f16)));
   CHECK(product<16, 16, short, 16, Vector<float, 8>>(x, row, brain, WMMA(f32_16x16x16_bf16)));
+  // A 16-bit result is in the half of each register that is asked for.
+  CHECK(product<16, 16, _Float16, 16, Vector<float, 8>>(x, row, same, [](auto a, auto b, auto c) {
+    Vector<_Float16, 16> halves = {};
+    for (int r = 0; r < 8; ++r) halves[2 * r + 1] = c[r];
+    halves = __builtin_amdgcn_wmma_f16_16x16x16_f16_w32(a, b, halves, true);
+    for (int r = 0; r < 8; ++r) c[r] = halves[2 * r + 1];
+    return c;
+  }));
 #endif
 }
 

@@ -1,0 +1,154 @@
+//! What the simulators find wrong in a kernel, where they say it is, and what they let be.
+
+use crate::project::{Project, Ran, SPEC};
+use crate::sim::{SIM, simulators};
+
+/// Runs each body, which starts on line 3, against the goldens of a kernel that doubles `x`.
+fn run(backend: &str, bodies: &[(&str, &str)]) -> Option<Ran> {
+    let project = Project::recorded("cpu", &["model"]);
+    for (name, body) in bodies {
+        project.spec(name, &SPEC.replace("cases = 4", "timeout = 20")).kernel(name, body);
+        for (path, bytes) in project.files("golden/model") {
+            let folder = project.path("golden").join(name);
+            std::fs::create_dir_all(&folder).unwrap();
+            std::fs::write(folder.join(path.file_name().unwrap()), bytes).unwrap();
+        }
+    }
+    project.warpdiff(&["run", "--backend", backend, "--shrink-time", "0"]).unless_unavailable()
+}
+
+/// Each with its verdict, its line and some of its message.
+const FAULTS: [(&str, &str, &str, u64, &str); 12] = [
+    ("read", "if (i < n)\n y[i] = 2 * x[i - 1];", "fail/out-of-bounds", 4, "element -1 of"),
+    (
+        "write",
+        "if (i <= n)\n y[i] = 2 * x[min(i, n - 1)];",
+        "fail/out-of-bounds",
+        4,
+        "in `y` is written",
+    ),
+    (
+        "wild",
+        "y = (float*)(size_t)(unsigned)(size_t)y;\n y[i] = 1;",
+        "fail/out-of-bounds",
+        4,
+        "address 0x",
+    ),
+    (
+        "shared",
+        "__shared__ float s[100];\n s[threadIdx.x] = 2;\n __syncthreads(); if (i < n) y[i] = s[i % 9] * x[i];",
+        "fail/out-of-bounds",
+        4,
+        "byte 400 of 400 in shared memory",
+    ),
+    (
+        "output",
+        "if (i < n)\n y[i] += 2 * x[i];",
+        "fail/uninitialized-read",
+        4,
+        "in `y` is read before",
+    ),
+    (
+        "local",
+        "volatile float t[40]; t[i % 40] = 2;\n if (i < n) y[i] = fmaxf(t[(i + 1) % 40], 2) * x[i];",
+        "fail/uninitialized-read",
+        4,
+        "in local memory",
+    ),
+    (
+        "branch",
+        "__shared__ int s[99]; if (n < 0) s[i] = i;\n int v = s[i % 99];\n if (v == 7) printf(\"7\");\n if (i < n) y[i] = 2 * x[i];",
+        "fail/uninitialized-read",
+        4,
+        "branches on it",
+    ),
+    (
+        "address",
+        "__shared__ int s[99]; if (n < 0) s[i] = i;\n int v = s[i % 99];\n if (i < n) y[i] = 2 * x[v & 1 & n / 2];",
+        "fail/uninitialized-read",
+        4,
+        "uses it in an address",
+    ),
+    (
+        "race",
+        "__shared__ float s[128];\n s[threadIdx.x] = x[0]; if (i < n) y[i] = 2 * x[i] + 0 * s[127 - threadIdx.x];",
+        "fail/race",
+        4,
+        "with no barrier between",
+    ),
+    (
+        "assert",
+        "if (i < n) y[i] = 2 * x[i];\n assert(i != 70);",
+        "fail/crash",
+        4,
+        "`i != 70' failed",
+    ),
+    (
+        "instruction",
+        "y[0] = 1;\n y[0] = __builtin_amdgcn_cubeid(x[0], 1, 2);",
+        "error/unsupported",
+        4,
+        "`v_cubeid_f32 ",
+    ),
+    (
+        "modifier",
+        "float v = x[0];\n asm(\"v_add_f32_e64 %0, %0, %0 mul:2\" : \"+v\"(v)); y[0] = v;",
+        "error/unsupported",
+        4,
+        "`mul` is not implemented",
+    ),
+];
+
+#[test]
+fn each_fault_is_found_at_its_line() {
+    let Some(ran) = run(SIM, &FAULTS.map(|(name, body, ..)| (name, body))) else { return };
+    for (name, _, verdict, line, words) in FAULTS {
+        let result = ran.gives(name, verdict).result(name);
+        assert!(result["message"].as_str().unwrap().contains(words), "{result}");
+        assert!(
+            result["place"]["file"].as_str().unwrap().ends_with(&format!("{name}.cu")),
+            "{result}"
+        );
+        assert_eq!(result["place"]["line"], line, "{result}");
+    }
+}
+
+#[test]
+fn what_only_looks_wrong_in_the_machine_code_passes() {
+    let bodies = [
+        // Three words are read with one load of four, and unwritten bytes are loaded and dropped.
+        (
+            "widened",
+            "alignas(16) __shared__ float s[8]; alignas(4) __shared__ volatile char c[4];
+             if (threadIdx.x < 3) { s[threadIdx.x] = 1; c[threadIdx.x] = 0; }
+             __syncthreads();
+             float spare = *(volatile float*)&s[5];
+             if (i < n) y[i] = (n < 0 ? spare : s[0] + s[1] * s[2]) * x[i] + (*(volatile int*)c << 8);",
+        ),
+        // One value from every wave, a byte each of shared words, and atomics.
+        (
+            "shared",
+            "__shared__ int flag, count; __shared__ char c[128];
+             flag = 1; c[threadIdx.x * 3 % 128] = 1; if (threadIdx.x == 0) count = 0;
+             __syncthreads(); atomicAdd(&count, flag); __syncthreads();
+             if (i < n) y[i] = (count / 128 + c[i % 128]) * x[i];",
+        ),
+    ];
+    for backend in simulators() {
+        run(backend, &bodies).unwrap().exits(0);
+    }
+}
+
+#[test]
+fn what_a_kernel_prints_is_shown_with_its_failure() {
+    let body = r#"if (i % 64 == 1) printf("%s %d of %.2f, in a line that takes more than one packet\n", "thread", i, 0.25);
+                  if (i < n) y[i] = x[i];"#;
+    for backend in simulators() {
+        let ran = run(backend, &[("prints", body)]).unwrap();
+        let output = ran.gives("prints", "fail/mismatch").result("prints")["output"].clone();
+        let line = |thread| {
+            format!("thread {thread} of 0.25, in a line that takes more than one packet\n")
+        };
+        assert!(output.as_str().unwrap().starts_with(&(line(1) + &line(65))), "{output}");
+    }
+}
