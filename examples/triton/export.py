@@ -3,6 +3,9 @@
 No GPU is needed. Usage: python export.py
 """
 
+# Triton ships no types.
+# mypy: disable-error-code="import-untyped, import-not-found", allow-untyped-decorators
+
 from pathlib import Path
 
 import triton

@@ -9,6 +9,8 @@ use warpdiff_suite::Place;
 
 /// Room for most kernels' names, so that the figures of all results line up.
 const NAME_WIDTH: usize = 20;
+/// The most places that the terminal gives for a rename. The JSON has them all.
+const PLACES: usize = 3;
 
 /// What one kernel needs on one architecture. A figure is `None` where it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -177,7 +179,11 @@ pub(crate) fn port(report: &Report, folder: &Folder) -> Page {
     for Rename { from, to, place } in ports().flat_map(|port| &port.renames) {
         renames.entry(format!("{from} -> {to}")).or_default().insert(at(place));
     }
-    let renames = renames.into_iter().map(|(rename, places)| (rename, words::distinct(places)));
+    let renames = renames.into_iter().map(|(rename, places)| {
+        let more = places.len().saturating_sub(PLACES);
+        let more = if more > 0 { format!("and {more} more") } else { String::new() };
+        (rename, words::distinct(places.into_iter().take(PLACES).chain([more])))
+    });
     let hand_work: IndexSet<_> = (ports().flat_map(|port| &port.hand_work))
         .map(|it| {
             let place = it.place.as_ref().map(at).unwrap_or_default();

@@ -7,7 +7,7 @@ use crate::matrix::{self, Matrix, Numbered};
 use crate::page::Page;
 use crate::terminal::render::{self, View};
 use crate::text::{Folder, Limit, escape};
-use crate::{Exit, Report, Status, TestResult, investigation, words};
+use crate::{Exit, Report, Status, TestResult, check, investigation, words};
 
 /// GitHub drops a step's whole summary if it is over 1 MiB. Each of the three parts has this much.
 const PART_BYTES: usize = 300 << 10;
@@ -24,7 +24,7 @@ pub(crate) fn render(report: &Report, folder: &Folder) -> String {
         text += &format!("The {what}: {}\n\n", code(name));
     }
     let view = View { verbose: false, folder: folder.clone() };
-    let notices = [view.problems(&report), view.warnings(&report)];
+    let notices = [view.problems(&report), view.warnings(&report), check::port(&report, folder)];
     text += &within_budget(notices.iter().map(fenced), "notice");
     text += &table(&matrix);
 

@@ -62,6 +62,7 @@ fn page(report: &Report, folder: &Folder) -> Value {
         "divergence": Value::from_iter(divergence.map(|(what, name)| json!([what, escape(name)]))),
         "problems": view.problems(report).plain().trim(),
         "warnings": view.warnings(report).plain().trim(),
+        "port": crate::check::port(report, folder).plain().trim(),
         "columns": Value::from_iter(columns),
         "rows": Value::from_iter(rows),
         "results": Value::from_iter(results),

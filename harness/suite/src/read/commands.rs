@@ -2,7 +2,6 @@
 
 use crate::Side;
 use crate::error::{Source, shown};
-use crate::project::tidy;
 use crate::target::Layer;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -100,7 +99,7 @@ fn import(database: &Path, source: &Path, spec: &Source) -> Result<Layer, String
     let commands = load(database)?;
     // Through the spec, so that a saved case knows where each path led.
     let resolve = |command: &Command, path: &Path| {
-        spec.resolve(&tidy(&command.directory.join(path)).to_string_lossy())
+        spec.resolve(&command.directory.join(path).to_string_lossy())
     };
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let is_source = |command: &Command, path: &Path| {

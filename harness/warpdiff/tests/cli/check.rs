@@ -6,7 +6,11 @@ use std::io::Write;
 
 /// `check` with these arguments, unless a compiler is absent and need not be there.
 pub fn check(project: &Project, args: &[&str]) -> Option<Ran> {
-    let ran = project.warpdiff(&[&["check"], args].concat());
+    if_available(project.warpdiff(&[&["check"], args].concat()))
+}
+
+/// What the program did, unless it lacked a compiler that need not be there.
+pub fn if_available(ran: Ran) -> Option<Ran> {
     if ran.json["exit"] == 3 && std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1") {
         skipped("a vendor's compiler");
         return None;
@@ -113,7 +117,8 @@ fn the_ports_status_names_each_rename_and_each_line_of_hand_work() {
         ("tensor", "nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> c;"),
         ("typo", "y[i] = z[i];"),
     ]);
-    let Some(ran) = check(&project, &["--arch", "gfx942"]) else { return };
+    let arguments = ["--arch", "gfx942", "--markdown", "m.md", "--html", "h.html"];
+    let Some(ran) = check(&project, &arguments) else { return };
     ran.exits(1).gives("shuffle", "pass").gives("ptx", "fail/compile");
     assert_eq!(ran.json["port"], json!({ "kernels": 7, "as_is": 1, "renames": 1, "hand_work": 5 }));
     assert_eq!(ran.result("guarded")["port"]["status"], "as-is");
@@ -133,6 +138,7 @@ fn the_ports_status_names_each_rename_and_each_line_of_hand_work() {
         assert_eq!(listed(test, "hand_work", "construct"), json!([[construct, line]]), "{test}");
     }
     ran.says("71%  need hand work").says("inline PTX: ex2.approx.f32").says("kernels/ptx.cu:12");
+    assert!(["m.md", "h.html"].iter().all(|file| project.read(file).contains("71%  need hand")));
 }
 
 #[test]

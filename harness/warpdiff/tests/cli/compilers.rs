@@ -1,6 +1,6 @@
 //! nvcc and hipcc, a project's own flags, and libraries that stand in for a driver.
 
-use crate::check::check;
+use crate::check::{check, if_available};
 use crate::project::{Project, SPEC, TWICE};
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
@@ -53,14 +53,16 @@ fn block_sum() -> Project {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_vendors_own_library_gives_the_plain_loops_sums() {
-    let ran = block_sum().run("gpu+library");
+    let Some(ran) = if_available(block_sum().run("gpu+library")) else { return };
     let compiler = ran.exits(0).result("k")["compiler"].as_str().unwrap();
     assert!(compiler.starts_with("nvcc ") || compiler.starts_with("hipcc "), "{compiler}");
 }
 
 #[test]
-fn hipcc_compiles_rocprim() {
-    let Some(ran) = check(&block_sum(), &["--arch", "gfx90a+library"]) else { return };
+fn rocprim_through_hipcc_gives_the_plain_loops_sums() {
+    let project = block_sum();
+    let Some(ran) = check(&project, &["--arch", "gfx90a+library"]) else { return };
+    project.run("sim:gfx90a+library").exits(0);
     assert!(ran.exits(0).result("k")["compiler"].as_str().unwrap().starts_with("hipcc "));
     assert_eq!(ran.result("k")["warnings"], json!([]));
 }
@@ -146,6 +148,11 @@ fn the_cpu_backend_takes_the_builds_macros_and_folders_and_a_missing_build_is_an
     project.edit("kernels/k.cu", "#include <factor.h>", "");
     project.write("build/includes.rsp", "-include ../headers/factor.h").run("cpu").exits(0);
     project.write("headers/factor.h", "#define F 3").run("cpu").gives("k", "fail/mismatch");
+    let saved = project.files("warpdiff-out").into_values().next().unwrap();
+    std::fs::remove_dir_all(project.path("build")).unwrap();
+    let elsewhere = Project::new();
+    elsewhere.write("case.json", &String::from_utf8(saved).unwrap());
+    elsewhere.warpdiff(&["replay", "case.json", "--backend", "cpu"]).gives("k", "fail/mismatch");
     project.write("build/compile_commands.json", "[]");
     project.run("cpu").exits(2).says("has no command for kernels/k.cu");
     project.kernel("k", TWICE).write("build/compile_commands.json", "[");
