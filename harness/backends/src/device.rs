@@ -37,6 +37,12 @@ pub trait Program {
         false
     }
 
+    /// After an `Err` from [`Program::run`], what the sanitizers had found by then. It is often the
+    /// cause, as where an unwritten value was used as an index.
+    fn findings_before_failure(&mut self) -> Vec<Fault> {
+        Vec::new()
+    }
+
     /// The instructions, of those run so far, that an emulator can't match bit for bit.
     fn approximations(&self) -> Vec<String> {
         Vec::new()

@@ -90,6 +90,11 @@ impl Compiler {
         self.family
     }
 
+    /// The first number of its version.
+    pub(crate) fn major_version(&self) -> u32 {
+        self.version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
+    }
+
     /// For reports: `g++ 12.2.0`.
     pub(crate) fn name(&self) -> String {
         let program = match self.family {

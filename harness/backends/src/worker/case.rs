@@ -31,6 +31,8 @@ pub(super) struct Case<'a> {
     pub buffers: Vec<Buffer>,
     pub inputs: Contents,
     scalars: Params,
+    /// The kind and buffer of each finding that was allowed.
+    silenced: Vec<(Kind, Option<String>)>,
 }
 
 impl Loaded {
@@ -93,8 +95,16 @@ impl<'a> Case<'a> {
     ) -> Result<Self, Fault> {
         let Job { test, target, .. } = &*loaded.job;
         let (buffers, inputs) = (test.buffers(target, recipe)?, test.inputs(target, recipe)?);
-        let mut case =
-            Self { loaded, enter, outcome, recipe, buffers, inputs, scalars: Params::new() };
+        let mut case = Self {
+            loaded,
+            enter,
+            outcome,
+            recipe,
+            buffers,
+            inputs,
+            scalars: Params::new(),
+            silenced: Vec::new(),
+        };
 
         if let Some(returned) = case.call_host(Stage::Setup, &[])? {
             case.scalars = returned.scalars;
@@ -125,14 +135,15 @@ impl<'a> Case<'a> {
         let mut arena = Arena::new(&self.buffers)?;
         let (_, launches) = self.launches(&arena)?;
 
-        // One sanitized run is enough. The second takes another order, as a GPU might.
         let nan = RunOptions { sanitize: request.sanitize, ..RunOptions::default() };
-        let finite = RunOptions { poison: Poison::Finite, schedule: 1, ..RunOptions::default() };
         let first = self.attempt(&mut arena, &launches, &nan)?;
         self.outcome.printed = printed.take();
-        self.launch_all(&mut arena, &launches, &finite)?;
-        if request.repeat > 0 || !self.still_holds(&arena, &first) {
-            self.check_steadiness(&mut arena, &launches, &first, request.repeat)?;
+        // Once a sanitizer has named the line, another poison could only add a crash or a hang.
+        if self.outcome.faults.iter().all(|fault| fault.places.is_empty()) {
+            self.launch_all(&mut arena, &launches, &self.rerun(Poison::Finite, 1))?;
+            if request.repeat > 0 || !self.still_holds(&arena, &first) {
+                self.check_steadiness(&mut arena, &launches, &first, request.repeat)?;
+            }
         }
         drop(arena);
 
@@ -145,6 +156,13 @@ impl<'a> Case<'a> {
             self.outcome.outputs.insert(buffer.name.clone(), (!known).then_some(output));
         }
         Ok(())
+    }
+
+    /// How to run after the first time. One sanitized run is enough, and the others take other
+    /// orders as a GPU might, unless that would only bring an allowed race to light again.
+    fn rerun(&self, poison: Poison, schedule: u64) -> RunOptions {
+        let racy = self.silenced.iter().any(|(kind, _)| *kind == Kind::Race);
+        RunOptions { poison, schedule: if racy { 0 } else { schedule }, ..RunOptions::default() }
     }
 
     /// Whether the arena has these outputs, which spares a copy of it in the usual case.
@@ -183,8 +201,7 @@ impl<'a> Case<'a> {
                 .zip([(Poison::Nan, first), (Poison::Finite, &second)].into_iter().cycle())
             {
                 let schedule = if turn == 2 { 0 } else { turn };
-                let options = RunOptions { poison, schedule, ..RunOptions::default() };
-                let again = self.attempt(arena, launches, &options)?;
+                let again = self.attempt(arena, launches, &self.rerun(poison, schedule))?;
                 if let Some((name, how)) = self.difference(earlier, &again) {
                     fault = Some(self.unstable(&name, &how, false));
                     break;
@@ -217,26 +234,20 @@ impl<'a> Case<'a> {
         let data: Vec<_> = self.inputs.iter().map(|input| Some(&*input.as_ref()?.bytes)).collect();
         arena.reset(&data, poison);
         (self.enter)(Stage::Kernel);
-        let sanitized = self.loaded.program.run(arena, launches, options)?;
-        (self.enter)(Stage::Harness);
-
-        for finding in sanitized
-            .into_iter()
-            .chain(checks::guard_bands(arena, poison))
-            .chain(checks::inputs_unchanged(arena, &data))
-        {
-            let allows = &self.loaded.job.test.allows;
-            let allowed = allows.iter().any(|allow| {
-                allow.covers(finding.kind, &finding.places, finding.buffer.as_deref())
-            });
-            let repeated = self.outcome.faults.iter().any(|known| {
-                (known.kind, &known.buffer) == (finding.kind, &finding.buffer)
-                    && (finding.places.is_empty() || known.places == finding.places)
-            });
-            if !allowed && !repeated {
-                self.outcome.faults.push(finding);
+        let findings = match self.loaded.program.run(arena, launches, options) {
+            Ok(mut findings) => {
+                findings.extend(checks::guard_bands(arena, poison));
+                findings.extend(checks::inputs_unchanged(arena, &data));
+                findings
             }
-        }
+            Err(fault) => {
+                let causes = self.loaded.program.findings_before_failure();
+                self.note(causes);
+                return Err(fault);
+            }
+        };
+        (self.enter)(Stage::Harness);
+        self.note(findings);
         Ok(())
     }
 
@@ -246,6 +257,28 @@ impl<'a> Case<'a> {
         };
         let outputs = self.buffers.iter().enumerate().map(output).collect();
         self.normalize(outputs)
+    }
+
+    /// Adds the findings that are new, and that no `[[allow]]` covers.
+    fn note(&mut self, findings: Vec<Fault>) {
+        for finding in findings {
+            let subject = (finding.kind, finding.buffer.clone());
+            let allowed = self.loaded.job.test.allows.iter().any(|allow| {
+                allow.covers(finding.kind, &finding.places, finding.buffer.as_deref())
+            });
+            // One without a place is the trace that a sanitizer's finding leaves in memory.
+            let echo = finding.places.is_empty();
+            let repeated = echo && self.silenced.contains(&subject)
+                || self.outcome.faults.iter().any(|known| {
+                    (known.kind, &known.buffer) == (finding.kind, &finding.buffer)
+                        && (echo || known.places == finding.places)
+                });
+            if allowed {
+                self.silenced.push(subject);
+            } else if !repeated {
+                self.outcome.faults.push(finding);
+            }
+        }
     }
 
     pub fn normalize(&mut self, mut outputs: Contents) -> Result<Contents, Fault> {

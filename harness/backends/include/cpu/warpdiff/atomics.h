@@ -6,21 +6,6 @@
 
 namespace warpdiff {
 
-template <size_t Size>
-using Word = std::conditional_t<Size == 2, uint16_t, std::conditional_t<Size == 4, uint32_t, uint64_t>>;
-
-// Replaces a value with a function of it, and returns the old one.
-template <class T, class F>
-T update(T* address, F change) {
-  using Bits = Word<sizeof(T)>;
-  Bits* word = reinterpret_cast<Bits*>(address);
-  Bits old = __atomic_load_n(word, __ATOMIC_RELAXED);
-  while (!__atomic_compare_exchange_n(word, &old, bits_as<Bits>(T(change(bits_as<T>(old)))), true,
-                                      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
-  }
-  return bits_as<T>(old);
-}
-
 inline float flushed(float x) {
   unsigned bits = bits_as<unsigned>(x);
   return bits_as<float>(bits & 0x7f800000 ? bits : bits & 0x80000000);
@@ -28,7 +13,7 @@ inline float flushed(float x) {
 
 template <class T>
 T add(T* address, T value) {
-  return update(address, [=](T old) { return old + value; });
+  return update(address, Access::atomic_update, [=](T old) { return old + value; });
 }
 
 // The product that may have made `value` is already rounded. And in global memory, NVIDIA's
@@ -36,7 +21,7 @@ T add(T* address, T value) {
 inline float add(float* address, float value) {
   value = opaque(value);
   if (WARPDIFF_HIP || is_shared(address)) return add<float>(address, value);
-  return update(address, [=](float old) { return flushed(flushed(old) + flushed(value)); });
+  return update(address, Access::atomic_update, [=](float old) { return flushed(flushed(old) + flushed(value)); });
 }
 
 inline double add(double* address, double value) { return add<double>(address, opaque(value)); }
@@ -51,18 +36,12 @@ inline float4 add(float4* address, float4 value) {
           add(&address->w, value.w)};
 }
 
-template <class T>
-T swap_if(T* address, T expected, T value) {
-  using Bits = Word<sizeof(T)>;
-  return update(address, [=](T old) { return bits_as<Bits>(old) == bits_as<Bits>(expected) ? value : old; });
-}
-
 }  // namespace warpdiff
 
-#define WARPDIFF_ATOMIC(name, result)                                \
-  template <class T>                                                 \
-  T name(T* address, warpdiff::Given<T> value) {                     \
-    return warpdiff::update(address, [=](T old) { return result; }); \
+#define WARPDIFF_ATOMIC(name, access, result)                                                  \
+  template <class T>                                                                           \
+  T name(T* address, warpdiff::Given<T> value) {                                               \
+    return warpdiff::update(address, warpdiff::Access::atomic_##access, [=](T old) { return result; }); \
   }
 
 #define WARPDIFF_ATOMICS(scope)                                                        \
@@ -74,15 +53,15 @@ T swap_if(T* address, T expected, T value) {
   T atomicCAS##scope(T* address, warpdiff::Given<T> expected, warpdiff::Given<T> value) { \
     return warpdiff::swap_if(address, expected, value);                                \
   }                                                                                    \
-  WARPDIFF_ATOMIC(atomicSub##scope, old - value)                                       \
-  WARPDIFF_ATOMIC(atomicExch##scope, value)                                            \
-  WARPDIFF_ATOMIC(atomicMin##scope, value < old ? value : old)                         \
-  WARPDIFF_ATOMIC(atomicMax##scope, old < value ? value : old)                         \
-  WARPDIFF_ATOMIC(atomicInc##scope, old >= value ? 0 : old + 1)                        \
-  WARPDIFF_ATOMIC(atomicDec##scope, old == 0 || old > value ? value : old - 1)         \
-  WARPDIFF_ATOMIC(atomicAnd##scope, old & value)                                       \
-  WARPDIFF_ATOMIC(atomicOr##scope, old | value)                                        \
-  WARPDIFF_ATOMIC(atomicXor##scope, old ^ value)
+  WARPDIFF_ATOMIC(atomicSub##scope, update, old - value)                               \
+  WARPDIFF_ATOMIC(atomicExch##scope, store, value)                                     \
+  WARPDIFF_ATOMIC(atomicMin##scope, conditional, value < old ? value : old)            \
+  WARPDIFF_ATOMIC(atomicMax##scope, conditional, old < value ? value : old)            \
+  WARPDIFF_ATOMIC(atomicInc##scope, update, old >= value ? 0 : old + 1)                \
+  WARPDIFF_ATOMIC(atomicDec##scope, update, old == 0 || old > value ? value : old - 1) \
+  WARPDIFF_ATOMIC(atomicAnd##scope, update, old & value)                               \
+  WARPDIFF_ATOMIC(atomicOr##scope, update, old | value)                                \
+  WARPDIFF_ATOMIC(atomicXor##scope, update, old ^ value)
 
 WARPDIFF_ATOMICS()
 WARPDIFF_ATOMICS(_block)
@@ -102,6 +81,38 @@ T safeAtomicAdd(T* address, warpdiff::Given<T> value) {
 }
 
 inline void atomicAddNoRet(float* address, float value) { atomicAdd(address, value); }
+
+// Clang's scoped atomics. Every scope is the whole device's here.
+#define __HIP_MEMORY_SCOPE_SINGLETHREAD 1
+#define __HIP_MEMORY_SCOPE_WAVEFRONT 2
+#define __HIP_MEMORY_SCOPE_WORKGROUP 3
+#define __HIP_MEMORY_SCOPE_AGENT 4
+#define __HIP_MEMORY_SCOPE_SYSTEM 5
+
+namespace warpdiff {
+
+template <class T>
+T* ordered(T* address, int order) {
+  if (order != __ATOMIC_RELAXED) fence();
+  return address;
+}
+
+template <class T>
+T load(const T* address) {
+  return bits_as<T>(Word<sizeof(T)>(begin_atomic(address, sizeof(T), Access::atomic_load)));
+}
+
+}  // namespace warpdiff
+
+#define __hip_atomic_load(address, order, scope) warpdiff::load(address)
+#define __hip_atomic_store(address, value, order, scope) (void)atomicExch(warpdiff::ordered(address, order), value)
+#define __hip_atomic_exchange(address, value, order, scope) atomicExch(warpdiff::ordered(address, order), value)
+#define __hip_atomic_fetch_add(address, value, order, scope) atomicAdd(warpdiff::ordered(address, order), value)
+#define __hip_atomic_fetch_min(address, value, order, scope) atomicMin(warpdiff::ordered(address, order), value)
+#define __hip_atomic_fetch_max(address, value, order, scope) atomicMax(warpdiff::ordered(address, order), value)
+#define __hip_atomic_fetch_and(address, value, order, scope) atomicAnd(warpdiff::ordered(address, order), value)
+#define __hip_atomic_fetch_or(address, value, order, scope) atomicOr(warpdiff::ordered(address, order), value)
+#define __hip_atomic_fetch_xor(address, value, order, scope) atomicXor(warpdiff::ordered(address, order), value)
 #endif
 
 #endif

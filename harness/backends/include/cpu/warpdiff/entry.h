@@ -43,11 +43,7 @@ struct Origins {
 
 }  // namespace warpdiff
 
-struct __Start {
-  const warpdiff::Block* block;
-  const void* fiber;
-  uint3 index;
-};
+using __Start = warpdiff::Start;
 
 template <class... Parameters>
 constexpr warpdiff::Words<1 + sizeof...(Parameters)> __describe(void (*)(Parameters...)) {
@@ -62,22 +58,15 @@ constexpr warpdiff::Words<1> __measure(T*) {
 
 template <auto Kernel, class... Parameters>
 void __run_thread(const __Start& start, void (*)(Parameters...)) {
-  const warpdiff::Block& block = *start.block;
-  threadIdx = start.index;
-  blockIdx = block.index;
-  blockDim = block.block_dim;
-  gridDim = block.grid_dim;
-  unsigned rank = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-  warpdiff::Scope root{};
-  warpdiff::Thread thread{&block, start.fiber, &root, start.index, rank, 0};
-  warpdiff::self = &thread;
-  warpdiff::call<Kernel, Parameters...>(block.args, std::index_sequence_for<Parameters...>());
-  warpdiff::self = nullptr;
+  warpdiff::run_thread(start, [](const void* const* args) {
+    warpdiff::call<Kernel, Parameters...>(args, std::index_sequence_for<Parameters...>());
+  });
 }
 
 extern "C" {
 char warpdiff_data_origin;
-__thread char warpdiff_thread_local_origin;
+// Having a value puts it before the shared variables, and their alignment then leaves a gap.
+__thread char warpdiff_thread_local_origin = 1;
 }
 
 WARPDIFF_EXPORT warpdiff::Origins warpdiff_origins() {

@@ -4,10 +4,9 @@
 
 #include "runtime.h"
 
-// A block is one OS thread, so only the compiler could reorder its accesses.
-inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-inline void __threadfence_system() { __threadfence(); }
+inline void __threadfence_block() { warpdiff::fence(); }
+inline void __threadfence() { warpdiff::fence(); }
+inline void __threadfence_system() { warpdiff::fence(); }
 
 inline unsigned __isShared(const void* address) { return warpdiff::is_shared(address); }
 
@@ -18,11 +17,11 @@ T __ldg(const T* address) {
 
 #if WARPDIFF_CUDA_NAMES
 // On the GPU these are volatile assembly, so a loop that polls with one does read each time.
-#define WARPDIFF_LOAD(name)     \
-  template <class T>            \
-  T name(const T* address) {    \
-    __threadfence_block();      \
-    return *address;            \
+#define WARPDIFF_LOAD(name, before) \
+  template <class T>                \
+  T name(const T* address) {        \
+    before;                         \
+    return *address;                \
   }
 
 #define WARPDIFF_STORE(name)                          \
@@ -31,11 +30,11 @@ T __ldg(const T* address) {
     *address = value;                                 \
   }
 
-WARPDIFF_LOAD(__ldca)
-WARPDIFF_LOAD(__ldcg)
-WARPDIFF_LOAD(__ldcs)
-WARPDIFF_LOAD(__ldcv)
-WARPDIFF_LOAD(__ldlu)
+WARPDIFF_LOAD(__ldca, __asm__ volatile("" ::: "memory"))
+WARPDIFF_LOAD(__ldcg, __asm__ volatile("" ::: "memory"))
+WARPDIFF_LOAD(__ldcs, __asm__ volatile("" ::: "memory"))
+WARPDIFF_LOAD(__ldcv, warpdiff::look_outside())
+WARPDIFF_LOAD(__ldlu, __asm__ volatile("" ::: "memory"))
 WARPDIFF_STORE(__stcg)
 WARPDIFF_STORE(__stcs)
 WARPDIFF_STORE(__stwb)

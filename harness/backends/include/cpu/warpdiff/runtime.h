@@ -22,7 +22,19 @@ constexpr Site here(const char* file = __builtin_FILE(), unsigned line = __built
   return {file, line};
 }
 
-enum class Wait : unsigned { barrier, masked, converged, yield, trap, undefined, unsupported };
+enum class Wait : unsigned { barrier, masked, converged, yield, step, trap, undefined, unsupported, halt };
+
+enum class Access : unsigned char {
+  read,
+  write,
+  volatile_read,
+  volatile_write,
+  atomic_load,
+  atomic_store,
+  atomic_update,
+  atomic_conditional,
+  fence,
+};
 
 enum class Operation : unsigned { none, sync, shuffle, vote, match, reduce, active };
 
@@ -52,6 +64,15 @@ struct Block {
   const void* const* args;
   u64 poison;
   void (*wait)(const void* fiber, Request*);
+  const void* ticket;
+  void (*take_turn)(const void* ticket);
+  mutable bool looked, changed;
+};
+
+struct Start {
+  const Block* block;
+  const void* fiber;
+  uint3 index;
 };
 
 struct Thread {
@@ -74,16 +95,37 @@ inline bool is_shared(const volatile void* address) {
          (address >= block.static_shared && address < block.static_shared_end);
 }
 
+// These are in runtime.cpp.
+
 // Lets the other threads run until the scheduler has answered.
-__attribute__((noinline)) inline Request wait(Wait wait, Operation operation, u64 mask, u64 value,
-                                              const char* what, Site site) noexcept {
-  Thread* thread = self;
-  if (wait == Wait::converged) thread->scope->key += 2;
-  Request request{wait, operation, mask, value, thread->scope, what, site, 0, 0, nullptr};
-  thread->block->wait(thread->fiber, &request);
-  self = thread;
-  threadIdx = thread->index;
-  return request;
+Request wait(Wait, Operation, u64 mask, u64 value, const char* what, Site) noexcept;
+void run_thread(const Start&, void (*kernel)(const void* const* args)) noexcept;
+// Comes before each access through which another block could be seen.
+void look_outside() noexcept;
+u64 begin_atomic(const volatile void* address, size_t size, Access) noexcept;
+bool end_atomic(volatile void* address, size_t size, u64 old, u64 value) noexcept;
+void fence() noexcept;
+
+template <size_t Size>
+using Word = std::conditional_t<Size == 1, uint8_t, std::conditional_t<Size == 2, uint16_t,
+                                std::conditional_t<Size == 4, uint32_t, uint64_t>>>;
+
+// Replaces a value with a function of it, atomically, and returns the old one.
+template <class T, class F>
+T update(T* address, Access access, F change) {
+  using Bits = Word<sizeof(T)>;
+  for (;;) {
+    Bits old = begin_atomic(address, sizeof(T), access);
+    Bits value = bits_as<Bits>(T(change(bits_as<T>(old))));
+    if (end_atomic(address, sizeof(T), old, value)) return bits_as<T>(old);
+  }
+}
+
+template <class T>
+T swap_if(T* address, T expected, T value) {
+  using Bits = Word<sizeof(T)>;
+  return update(address, Access::atomic_conditional,
+                [=](T old) { return bits_as<Bits>(old) == bits_as<Bits>(expected) ? value : old; });
 }
 
 // Ends the launch with a fault.

@@ -1,16 +1,30 @@
 //! Reading facts about kernels from the compiler's output.
 
-use crate::cpu::image::SharedVariable;
+use super::gaps;
+use crate::cpu::image::{Lines, Map, SharedMemory, Variable};
 use object::{
-    Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SectionKind, SymbolKind,
+    Object, ObjectSection, ObjectSegment, ObjectSymbol, RelocationTarget, SectionIndex,
+    SectionKind, SymbolKind,
 };
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::error::Error;
 use std::ops::Range;
 
-/// What sets `__shared__` variables apart from other thread-local ones. It also leaves gaps
-/// between them, so that a small overrun does not land in a neighbour.
-pub(super) const SHARED_ALIGNMENT: u64 = 1024;
+/// What sets `__shared__` variables apart from other thread-local ones. It also leaves a gap
+/// before the first.
+pub(super) const SHARED_ALIGNMENT: u64 = 4096;
+
+/// The thread-local variables that are the runtime's or the compiler's.
+const BUILTINS: &[&str] = &[
+    "threadIdx",
+    "blockIdx",
+    "blockDim",
+    "gridDim",
+    "_ZN8warpdiff",
+    "warpdiff_",
+    "_ZGV",
+    "__tls_guard",
+];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -18,11 +32,14 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 pub(super) struct Elf<'a>(object::File<'a>);
 
 /// What a function can reach.
+#[derive(Default)]
 pub(super) struct Reach<'a> {
     /// Every symbol's name.
     names: BTreeSet<&'a str>,
     /// The names of the `__shared__` variables.
-    pub shared: BTreeSet<&'a str>,
+    shared: BTreeSet<&'a str>,
+    /// The names of the references that stand for `extern __shared__` arrays.
+    dynamic: BTreeSet<&'a str>,
 }
 
 impl Reach<'_> {
@@ -64,32 +81,84 @@ impl<'a> Elf<'a> {
                 }
             }
         }
-        let mut reach = Reach { names: BTreeSet::new(), shared: BTreeSet::new() };
+        let mut reach = Reach::default();
         for symbol in self.0.symbols() {
-            let Some(index) = symbol.section_index().filter(|index| sections.contains(index))
-            else {
+            if !symbol.section_index().is_some_and(|index| sections.contains(&index)) {
                 continue;
-            };
-            reach.names.insert(symbol.name()?);
-            let aligned = self.0.section_by_index(index)?.align() >= SHARED_ALIGNMENT;
-            if symbol.kind() == SymbolKind::Tls && symbol.size() > 0 && aligned {
-                reach.shared.insert(symbol.name()?);
+            }
+            let name = symbol.name()?;
+            reach.names.insert(name);
+            if self.is_shared(&symbol) {
+                reach.shared.insert(name);
+            } else if is_thread_local(&symbol) && !BUILTINS.iter().any(|it| name.starts_with(it)) {
+                reach.dynamic.insert(name);
             }
         }
         Ok(reach)
     }
 
-    /// Where a library has these thread-local variables.
-    pub fn locate(&self, names: &BTreeSet<&str>) -> Result<Vec<SharedVariable>> {
-        let origin = self.symbol("warpdiff_thread_local_origin")?.address() as isize;
+    fn section_of(&self, symbol: &object::Symbol) -> Option<object::Section<'a, '_>> {
+        self.0.section_by_index(symbol.section_index()?).ok()
+    }
+
+    /// Whether a symbol of an object file is a `__shared__` variable.
+    fn is_shared(&self, symbol: &object::Symbol) -> bool {
+        is_thread_local(symbol)
+            && self.section_of(symbol).is_some_and(|section| section.align() >= SHARED_ALIGNMENT)
+    }
+
+    /// Where a library has those of these variables that the linker kept, counted from `origin`.
+    fn locate(&self, names: &BTreeSet<&str>, origin: &str) -> Result<Vec<Variable>> {
+        let origin = self.symbol(origin)?.address() as isize;
         let symbols: HashMap<_, _> =
             self.0.symbols().filter_map(|symbol| Some((symbol.name().ok()?, symbol))).collect();
-        let locate = |name| {
-            let symbol = symbols.get(name).ok_or_else(|| format!("it has no `{name}`"))?;
+        let locate = |name: &&str| {
+            let symbol = symbols.get(name)?;
             let offset = symbol.address() as isize - origin;
-            Ok(SharedVariable { offset, size: symbol.size() as usize })
+            Some(Variable {
+                name: plain_name(name).to_owned(),
+                offset,
+                size: symbol.size() as usize,
+            })
         };
-        names.iter().map(locate).collect()
+        Ok(names.iter().filter_map(locate).collect())
+    }
+
+    /// Where a library has the shared memory that a kernel can reach.
+    pub fn shared(&self, reach: &Reach) -> Result<SharedMemory> {
+        Ok(SharedMemory {
+            variables: self.locate(&reach.shared, "warpdiff_thread_local_origin")?,
+            dynamic: reach.dynamic.first().map(|name| plain_name(name).to_owned()),
+        })
+    }
+
+    /// The layout of a library that was linked from `compiled`.
+    pub fn map(&self, compiled: &Elf, lines: Lines) -> Result<Map> {
+        let names = |wanted: &dyn Fn(&object::Symbol) -> bool| -> BTreeSet<_> {
+            compiled.0.symbols().filter(wanted).filter_map(|symbol| symbol.name().ok()).collect()
+        };
+        let shared = names(&|symbol| compiled.is_shared(symbol));
+        let globals = names(&|symbol| {
+            let section = compiled.section_of(symbol);
+            symbol.kind() == SymbolKind::Data
+                && section.is_some_and(|section| section.name().is_ok_and(gaps::holds_global))
+                && symbol.name().is_ok_and(|name| !BUILTINS.iter().any(|it| name.starts_with(it)))
+        });
+        let builtins = self.0.symbols().filter(is_thread_local);
+        let builtins = builtins.filter_map(|symbol| symbol.name().ok());
+        let builtins = builtins.filter(|name| !shared.contains(name)).collect();
+        let builtins = self.locate(&builtins, "warpdiff_thread_local_origin")?;
+        let allocator = |name: &str| name.ends_with("alloc") || name.starts_with("_Zn");
+        let origin = self.symbol("warpdiff_data_origin")?.address() as isize;
+        let end = self.0.segments().map(|segment| segment.address() + segment.size()).max();
+        Ok(Map {
+            extent: -origin..end.unwrap_or(0) as isize - origin,
+            globals: self.locate(&globals, "warpdiff_data_origin")?,
+            builtins: builtins.iter().map(|it| it.offset..it.offset + it.size as isize).collect(),
+            allocates: (self.0.dynamic_symbols())
+                .any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(allocator)),
+            lines,
+        })
     }
 
     /// Where a library has its variables.
@@ -105,5 +174,52 @@ impl<'a> Elf<'a> {
             start..start + section.size() as isize
         };
         Ok(variables.map(range).collect())
+    }
+}
+
+fn is_thread_local(symbol: &object::Symbol) -> bool {
+    symbol.kind() == SymbolKind::Tls && symbol.size() > 0
+}
+
+/// A variable's name in the source, which ends its mangled name as a length and then the letters.
+fn plain_name(mangled: &str) -> &str {
+    if !mangled.starts_with("_Z") {
+        return mangled;
+    }
+    // After it may come the end of a namespace, or a number that tells apart locals of one name.
+    let unnumbered = mangled.trim_end_matches(|it: char| it.is_ascii_digit()).strip_suffix('_');
+    let stems = [Some(mangled), unnumbered, mangled.strip_suffix('E')];
+    // A local's name follows the `E` that ends its function's.
+    let candidates = ["E", ""].into_iter().flat_map(|lead| {
+        stems.into_iter().flatten().flat_map(move |stem| {
+            (1..stem.len()).filter_map(move |length| {
+                let (rest, name) = stem.split_at_checked(stem.len() - length)?;
+                let starts_well = !name.starts_with(|first: char| first.is_ascii_digit());
+                (starts_well && rest.ends_with(&format!("{lead}{length}"))).then_some(name)
+            })
+        })
+    });
+    { candidates }.next().unwrap_or(mangled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::plain_name;
+
+    #[test]
+    fn a_mangled_variable_is_known_by_its_name_in_the_source() {
+        // As `c++filt` reads them.
+        for (mangled, name) in [
+            ("tile", "tile"),
+            ("_ZL4tile", "tile"),
+            ("_ZN2ns4tileE", "tile"),
+            ("_ZZ9block_sumE7partial", "partial"),
+            ("_ZZ7rotatedILi1EEjjE5buf1x", "buf1x"),
+            ("_ZZ6kernelPfE4slot_0", "slot"),
+            ("_ZZ6kernelPfE6slot_0", "slot_0"),
+            ("_ZZ6kernelPfE12shared_CACHE", "shared_CACHE"),
+        ] {
+            assert_eq!(plain_name(mangled), name);
+        }
     }
 }

@@ -172,6 +172,16 @@ impl Flags {
         self.contract != Some("off")
     }
 
+    /// A line to put before the source. Clang fuses only within a basic block, and the sanitizers'
+    /// checks cut those short; with this it also marks what an expression may fuse.
+    pub fn preamble(&self, family: Family) -> &'static str {
+        if family == Family::Clang && self.contracts() {
+            "#pragma STDC FP_CONTRACT ON\n"
+        } else {
+            ""
+        }
+    }
+
     /// The options that every step takes, and that a precompiled header must share with its users.
     pub fn options(&self, family: Family) -> Vec<String> {
         let mut options = vec![
@@ -213,6 +223,7 @@ impl Flags {
             options.extend(["-mfma", "-mtune=generic"]);
             options.extend((family == Family::Gcc).then_some("--param=avoid-fma-max-bits=0"));
         }
+        options.extend(super::instrument::FRAMES);
         options.extend(&self.side_macros);
         options.extend(self.fast_intrinsics.then_some("-DWARPDIFF_FAST_INTRINSICS"));
         options.extend(self.relaxations.iter().map(String::as_str));

@@ -1,10 +1,12 @@
 //! The C++ headers that stand in for the vendors', and their precompiled form.
 
+use super::instrument;
 use crate::cpu::compiler::{Compiler, Family};
 use crate::rtc::HIP_NAMES;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use warpdiff_numerics::Digest;
 
 macro_rules! embed {
@@ -34,6 +36,7 @@ const FILES: &[(&str, &str)] = embed![
     "math.h",
     "memory.h",
     "prelude.h",
+    "runtime.cpp",
     "runtime.h",
     "special.h",
     "vectors.h",
@@ -122,9 +125,20 @@ impl Headers {
         self.0.join("precompiled.h")
     }
 
+    /// What every module is linked with, once [`Headers::compile_runtime`] has made it.
+    pub fn runtime(&self) -> PathBuf {
+        self.0.join("runtime.o")
+    }
+
+    pub fn compile_runtime(&self, compiler: &Compiler, options: &[String]) -> io::Result<()> {
+        let mut command = compiler.command();
+        command.args(options).arg("-c").arg(self.0.join("warpdiff/runtime.cpp"));
+        succeed(command.arg("-o").arg(self.runtime()))
+    }
+
     pub fn precompile(&self, compiler: &Compiler, options: &[String]) -> io::Result<()> {
         let mut command = compiler.command();
-        command.args(options).arg("-isystem").arg(&self.0);
+        command.args(options).args(instrument::options(compiler)).arg("-isystem").arg(&self.0);
         let suffix = match compiler.family() {
             Family::Gcc => "h.gch",
             Family::Clang => {
@@ -134,11 +148,15 @@ impl Headers {
             }
         };
         command.args(["-x", "c++-header"]).arg(self.prelude());
-        let output = command.arg("-o").arg(self.prelude().with_extension(suffix)).output()?;
-        if output.status.success() {
-            Ok(())
-        } else {
-            Err(io::Error::other(String::from_utf8_lossy(&output.stderr)))
-        }
+        succeed(command.arg("-o").arg(self.prelude().with_extension(suffix)))
+    }
+}
+
+fn succeed(command: &mut Command) -> io::Result<()> {
+    let output = command.output()?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(String::from_utf8_lossy(&output.stderr)))
     }
 }

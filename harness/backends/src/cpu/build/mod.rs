@@ -7,7 +7,10 @@ mod diagnostics;
 mod elf;
 mod entries;
 mod flags;
+mod gaps;
 mod headers;
+mod instrument;
+mod lines;
 mod rewrite;
 
 use super::compiler::Compiler;
@@ -52,24 +55,9 @@ impl Toolchain for HostToolchain {
     }
 
     fn fingerprint(&self) -> String {
-        // A module depends on how it was built as much as on the headers.
-        let recipe = [
-            include_str!("mod.rs"),
-            include_str!("elf.rs"),
-            include_str!("entries.rs"),
-            include_str!("flags.rs"),
-            include_str!("../image.rs"),
-            rewrite::RECIPE,
-        ];
-        format!(
-            "cpu {:?} {} {} fma={} {} {}",
-            self.side,
-            self.lanes,
-            self.compiler.fingerprint(),
-            flags::host_fuses(),
-            headers::digest(),
-            Digest::of(recipe.concat().as_bytes())
-        )
+        // The cache's key holds a digest of this crate, and so of the headers and the rewriting.
+        let compiler = self.compiler.fingerprint();
+        format!("cpu {:?} {} {compiler} fma={}", self.side, self.lanes, flags::host_fuses())
     }
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
@@ -114,13 +102,15 @@ impl Job<'_> {
     /// source, the cache or the rewriting is to blame.
     fn build_by_any_means(&self) -> Result<Module, Fault> {
         let cuda_names = self.side == Side::Cuda || self.unit.build.compat;
-        let key =
-            format!("{} {:?} {}", self.compiler.fingerprint(), self.options, headers::digest());
+        let options = (&self.options, instrument::options(self.compiler));
+        let key = format!("{} {options:?} {}", self.compiler.fingerprint(), headers::digest());
         // A precompiled header remembers where its sources were, and a cache can be moved.
         let key = Digest::of(format!("{key} {:?}", self.unit.cache.root()).as_bytes());
         let cached = self.unit.cache.folder(key, |folder| {
             let folder = std::path::absolute(folder)?;
-            Headers::write(&folder, cuda_names)?.precompile(self.compiler, &self.options)
+            let headers = Headers::write(&folder, cuda_names)?;
+            headers.compile_runtime(self.compiler, &self.options)?;
+            headers.precompile(self.compiler, &self.options)
         });
         if let Ok(headers) = cached.and_then(std::path::absolute).map(Headers) {
             let source = self.preprocess(&headers);
@@ -131,6 +121,7 @@ impl Job<'_> {
             }
         }
         let headers = Headers::write(&self.path("include"), cuda_names).map_err(broken)?;
+        headers.compile_runtime(self.compiler, &self.options).map_err(broken)?;
         let source = self.preprocess(&headers)?;
         let mut plain = self.build(&headers, &rewrite::least(&source))?;
         let rewritten = rewrite::all(&source, self.side);
@@ -194,25 +185,23 @@ impl Job<'_> {
     fn build(&self, headers: &Headers, source: &Rewritten) -> Result<Module, Fault> {
         let [text, object, library] =
             ["module.cpp", "module.o", "module.so"].map(|name| self.path(name));
-        fs::write(&text, &source.text).map_err(broken)?;
+        let preamble = self.flags.preamble(self.compiler.family());
+        fs::write(&text, format!("{preamble}{}", source.text)).map_err(broken)?;
         let mut compile = self.command(headers);
+        compile.args(instrument::options(self.compiler));
         compile.arg("-include").arg(headers.prelude()).arg("-c").arg(&text).arg("-o").arg(&object);
         self.step(&mut compile, &source.foreign)?;
+        let compiled = fs::read(&object).map_err(broken)?;
+        fs::write(&object, gaps::insert(&compiled).map_err(broken)?).map_err(broken)?;
         // No -ffast-math here: it would link in code that changes the process's mode at load.
         let mut link = self.compiler.command();
         link.args(["-shared", "-Wl,--gc-sections,-z,defs,-z,now,-Bsymbolic,--as-needed"]);
-        self.step(link.arg(&object).arg("-o").arg(&library), &source.foreign)?;
-        let (object, library) =
-            (fs::read(object).map_err(broken)?, fs::read(library).map_err(broken)?);
-        self.describe(&object, &library, &source.foreign)
+        link.arg(instrument::WRAPS).arg(&object).arg(headers.runtime());
+        self.step(link.arg("-o").arg(&library), &source.foreign)?;
+        self.describe(&compiled, &fs::read(library).map_err(broken)?, source)
     }
 
-    fn describe(
-        &self,
-        object: &[u8],
-        library: &[u8],
-        foreign: &[Foreign],
-    ) -> Result<Module, Fault> {
+    fn describe(&self, object: &[u8], library: &[u8], source: &Rewritten) -> Result<Module, Fault> {
         let (compiled, linked) =
             (Elf::parse(object).map_err(broken)?, Elf::parse(library).map_err(broken)?);
         let target = Target::of(self.side);
@@ -222,15 +211,15 @@ impl Job<'_> {
             let reach = compiled.reach(&lowered).map_err(broken)?;
             let reached = reach.marks("unsupported");
             let reached: Vec<_> = (0..)
-                .zip(foreign)
+                .zip(&source.foreign)
                 .filter(|(index, _)| reached.contains(index))
                 .map(|(_, foreign)| foreign)
                 .collect();
             if !reached.is_empty() {
                 return Err(diagnostics::unsupported(&reached));
             }
-            let variables = linked.locate(&reach.shared).map_err(broken)?;
-            let static_shared = variables.iter().map(|variable| variable.size as u64).sum();
+            let memory = linked.shared(&reach).map_err(broken)?;
+            let static_shared = memory.variables.iter().map(|variable| variable.size as u64).sum();
             if static_shared > target.static_shared {
                 let message = format!(
                     "`{name}` has {static_shared} bytes of static shared memory, and {} allows {}",
@@ -248,7 +237,7 @@ impl Job<'_> {
                 max_threads: reach.marks("bound").into_iter().filter(|&bound| bound > 0).min(),
                 usage: None,
             });
-            shared.push(variables);
+            shared.push(memory);
         }
         for (index, name) in self.unit.build.symbols.iter().enumerate() {
             let lowered = entries::symbol(index);
@@ -257,7 +246,10 @@ impl Job<'_> {
             symbols.push(Symbol { name: name.clone(), lowered, size });
         }
         let data = linked.data().map_err(broken)?;
-        let image = Image { library: library.to_vec(), shared, data, flush: self.flags.flush() };
+        let lines = lines::read(library, &source.files).map_err(broken)?;
+        let map = linked.map(&compiled, lines).map_err(broken)?;
+        let flush = self.flags.flush();
+        let image = Image { library: library.to_vec(), shared, data, flush, map };
         Ok(Module { image: image.to_bytes(), kernels, symbols, ..Module::default() })
     }
 }

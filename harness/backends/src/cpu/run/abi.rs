@@ -1,5 +1,6 @@
 //! The C table between the scheduler and a module. `include/cpu/warpdiff/runtime.h` is its twin.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use warpdiff_suite::Place;
 
@@ -39,7 +40,68 @@ pub(super) struct Block {
     pub poison: u64,
     /// Suspends a fiber until its request is answered.
     pub wait: unsafe extern "C" fn(fiber: *const c_void, request: *mut Request),
+    pub ticket: *const c_void,
+    /// Returns once this block may see the others. See `turns.rs`.
+    pub take_turn: unsafe extern "C" fn(ticket: *const c_void),
+    /// Set by each atomic or volatile access to global memory.
+    pub looked: Cell<bool>,
+    /// Set by each atomic that changes global memory.
+    pub changed: Cell<bool>,
 }
+
+/// What a module tells the sanitizers. `frame` leads to its callers, and a result of true ends the
+/// launch.
+#[repr(C)]
+pub(super) struct Watch {
+    pub access: extern "C" fn(address: usize, size: usize, Access, frame: usize) -> bool,
+    pub misaligned: unsafe extern "C" fn(
+        address: usize,
+        alignment: usize,
+        name: *const c_char,
+        frame: usize,
+    ) -> bool,
+    pub shift: extern "C" fn(count: i64, width: u32, frame: usize) -> bool,
+}
+
+/// What a thread is about to do to memory.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(dead_code, reason = "the module constructs these")]
+pub(super) enum Access {
+    #[default]
+    Read,
+    Write,
+    VolatileRead,
+    VolatileWrite,
+    AtomicLoad,
+    /// An exchange, too: it is how a kernel stores atomically.
+    AtomicStore,
+    AtomicUpdate,
+    /// A compare-and-swap, a minimum or a maximum.
+    AtomicConditional,
+    Fence,
+}
+
+impl Access {
+    /// Whether what was there before matters.
+    pub fn reads(self) -> bool {
+        !matches!(self, Self::Write | Self::VolatileWrite | Self::AtomicStore | Self::Fence)
+    }
+
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::VolatileRead | Self::AtomicLoad | Self::Fence)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        matches!(
+            self,
+            Self::AtomicLoad | Self::AtomicStore | Self::AtomicUpdate | Self::AtomicConditional
+        )
+    }
+}
+
+/// The [`Request::operation`] of `__activemask`, which unlike the others orders no accesses.
+pub(super) const ACTIVE_MASK: u32 = 6;
 
 /// Why a thread stops.
 #[repr(u32)]
@@ -54,12 +116,16 @@ pub(super) enum Wait {
     Converged,
     /// For nothing: it is polling memory, and others should get a turn.
     Yield,
+    /// For the other lanes to reach their next volatile access to shared memory.
+    Step,
     /// For ever: a trap or a failed assertion.
     Trap,
     /// For ever: it did what the vendor leaves undefined.
     Undefined,
     /// For ever: it did what can't be emulated.
     Unsupported,
+    /// For ever: the sanitizers have stopped it.
+    Halt,
 }
 
 /// One level of a thread's position in the structured program. See `build/rewrite/flow.rs`.
@@ -97,6 +163,10 @@ impl Request {
 
     pub fn place(&self) -> Option<Place> {
         Some(Place { file: text(self.file)?.into(), line: self.line })
+    }
+
+    pub fn same_line(&self, other: &Self) -> bool {
+        self.line == other.line && (self.file == other.file || text(self.file) == text(other.file))
     }
 
     /// The thread's position, innermost level first.

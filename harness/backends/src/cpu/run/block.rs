@@ -2,22 +2,35 @@
 
 use super::abi::{Block, Entry, Request, Wait};
 use super::fiber::{Fiber, Stack};
+use super::order::WINDOW;
+use super::sanitize::{Watcher, line};
 use super::warp::{Warp, lanes};
 use crate::Fault;
+use std::cell::RefCell;
 use warpdiff_suite::Kind;
 
 /// One block's work.
-pub(super) struct Job<'a> {
+pub(super) struct Job<'a, 'w> {
     /// The kernel's name, for messages.
     pub kernel: &'a str,
     pub entry: Entry,
     pub block: &'a Block,
     pub warp_size: usize,
-    /// Whether an earlier block has failed, so that this one may be waiting for it in vain.
-    pub cancelled: &'a dyn Fn() -> bool,
+    /// The order in which the warps take their turns.
+    pub order: [u8; WINDOW],
+    /// Called when every thread has had a turn and some are polling. False ends the block.
+    pub go_on: &'a dyn Fn() -> bool,
+    pub watcher: Option<&'a RefCell<Watcher<'w>>>,
 }
 
-impl Job<'_> {
+impl<'w> Job<'_, 'w> {
+    /// Tells the sanitizers, if they look on.
+    fn watch(&self, event: impl FnOnce(&mut Watcher<'w>)) {
+        if let Some(watcher) = self.watcher {
+            event(&mut watcher.borrow_mut());
+        }
+    }
+
     fn thread_index(&self, rank: usize) -> [u32; 3] {
         coordinates(rank as u64, self.block.block_dim)
     }
@@ -25,7 +38,7 @@ impl Job<'_> {
     /// A fault of one thread, at the place where it has stopped.
     fn fault(&self, kind: Kind, rank: usize, request: &Request, what: &str) -> Fault {
         let place = request.place();
-        let at = place.as_ref().map(|place| format!("{}:{}: ", place.file.display(), place.line));
+        let at = place.as_ref().map(|place| format!("{}: ", line(Some(place))));
         let (thread, block) = (self.thread_index(rank), self.block.index);
         let message = format!(
             "{}{what} (thread {thread:?} of block {block:?} in `{}`)",
@@ -67,8 +80,10 @@ impl Scheduler {
         for (index, warp) in warps.iter_mut().enumerate() {
             warp.begin(job.warp_size.min(threads - index * job.warp_size));
         }
+        job.watch(|watcher| watcher.permit(&*warps));
         let mut running = Running { job, warps, stacks: &mut self.stacks };
         let result = running.finish();
+        job.watch(Watcher::end_block);
         for warp in running.warps {
             let abandoned = lanes(warp.live).filter_map(|lane| warp.fibers[lane].take());
             running.stacks.extend(abandoned.map(Fiber::into_stack));
@@ -77,20 +92,20 @@ impl Scheduler {
     }
 }
 
-struct Running<'a> {
-    job: &'a Job<'a>,
+struct Running<'a, 'w> {
+    job: &'a Job<'a, 'w>,
     warps: &'a mut [Warp],
     stacks: &'a mut Vec<Stack>,
 }
 
-impl Running<'_> {
+impl Running<'_, '_> {
     fn finish(&mut self) -> Result<(), Fault> {
         loop {
-            for index in 0..self.warps.len() {
-                self.advance(index)?;
+            for &index in &self.job.order[..self.warps.len()] {
+                self.advance(index.into())?;
             }
             if self.warps.iter().any(|warp| warp.yielded != 0) {
-                if (self.job.cancelled)() {
+                if !(self.job.go_on)() {
                     return Ok(());
                 }
                 for warp in self.warps.iter_mut() {
@@ -112,7 +127,9 @@ impl Running<'_> {
             for lane in lanes(std::mem::take(&mut self.warps[index].ready)) {
                 self.step(index, lane)?;
             }
-            self.warps[index].resolve();
+            let job = self.job;
+            self.warps[index]
+                .resolve(|warp, group| job.watch(|watcher| watcher.collective(index, warp, group)));
         }
         Ok(())
     }
@@ -133,6 +150,7 @@ impl Running<'_> {
                 unstarted.insert(fiber)
             }
         };
+        job.watch(|watcher| watcher.resume(rank, fiber.locals.clone()));
         let Some(request) = fiber.resume() else {
             warp.live &= !(1 << lane);
             self.stacks.extend(warp.fibers[lane].take().map(Fiber::into_stack));
@@ -142,6 +160,10 @@ impl Running<'_> {
             Wait::Trap => Kind::Crash,
             Wait::Undefined => Kind::UndefinedBehavior,
             Wait::Unsupported => Kind::Unsupported,
+            Wait::Halt => {
+                let fatal = job.watcher.and_then(|watcher| watcher.borrow_mut().fatal.take());
+                return Err(fatal.expect("only a watcher halts a thread"));
+            }
             wait => {
                 warp.park(lane, wait);
                 return Ok(());
@@ -152,6 +174,7 @@ impl Running<'_> {
 
     /// Every live thread is at a barrier. One that has returned counts as arrived.
     fn release_barrier(&mut self) {
+        self.job.watch(|watcher| watcher.barrier(self.warps));
         let (mut members, mut votes) = (0, 0);
         for warp in self.warps.iter() {
             members += u64::from(warp.live.count_ones());
@@ -179,7 +202,7 @@ impl Running<'_> {
             elsewhere += &format!(" with mask {:#010x}", other.mask);
         }
         if let Some(place) = other.place() {
-            elsewhere += &format!(" at {}:{}", place.file.display(), place.line);
+            elsewhere += &format!(" at {}", line(Some(&place)));
         }
         let what = format!(
             "deadlock: {} with mask {:#010x} waits for lanes {missing:#010x}, which never come; \

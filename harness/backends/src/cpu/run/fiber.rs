@@ -6,6 +6,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use memmap2::{MmapMut, MmapOptions};
 use std::ffi::c_void;
 use std::io;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -18,25 +19,34 @@ const GUARD: usize = 64 << 10;
 /// only large blocks on many cores need, go without.
 const GUARDED_STACKS: usize = 16 << 10;
 
+/// How many stacks there are.
+static STACKS: AtomicUsize = AtomicUsize::new(0);
+
 /// A fiber's stack, which is used again and again.
 pub(super) struct Stack {
     memory: MmapMut,
     top: usize,
 }
 
+impl Drop for Stack {
+    fn drop(&mut self) {
+        STACKS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 impl Stack {
     pub fn new() -> io::Result<Self> {
-        static MADE: AtomicUsize = AtomicUsize::new(0);
-        let number = MADE.fetch_add(1, Ordering::Relaxed);
-        let mut memory = MmapOptions::new().len(GUARD + STACK).no_reserve_swap().map_anon()?;
+        let memory = MmapOptions::new().len(GUARD + STACK).no_reserve_swap().map_anon()?;
+        let number = STACKS.fetch_add(1, Ordering::Relaxed);
+        // Tops at one offset in their pages would all compete for the same cache sets.
+        let mut stack = Self { memory, top: GUARD + STACK - number * 448 % (32 << 10) };
+        let guard = stack.memory.as_mut_ptr().cast();
         // SAFETY: the range is the start of a mapping that nothing else refers to yet.
-        if number < GUARDED_STACKS
-            && unsafe { libc::mprotect(memory.as_mut_ptr().cast(), GUARD, libc::PROT_NONE) } != 0
+        if number < GUARDED_STACKS && unsafe { libc::mprotect(guard, GUARD, libc::PROT_NONE) } != 0
         {
             return Err(io::Error::last_os_error());
         }
-        // Tops at one offset in their pages would all compete for the same cache sets.
-        Ok(Self { memory, top: GUARD + STACK - number * 448 % (32 << 10) })
+        Ok(stack)
     }
 
     fn address(&self, offset: usize) -> StackPointer {
@@ -62,18 +72,21 @@ type Suspender = Yielder<(), NonNull<Request>>;
 pub(super) struct Fiber {
     coroutine: Coroutine<(), NonNull<Request>, (), Stack>,
     request: Option<NonNull<Request>>,
+    /// Where its local variables are.
+    pub locals: Range<usize>,
 }
 
 impl Fiber {
     /// # Safety
     /// `entry` must be a kernel of a loaded module, and `block` must suit it, while the fiber runs.
     pub unsafe fn new(stack: Stack, entry: Entry, block: *const Block, index: [u32; 3]) -> Self {
+        let locals = stack.address(GUARD).get()..stack.address(stack.top).get();
         let coroutine = Coroutine::with_stack(stack, move |suspender: &Suspender, ()| {
             let fiber = std::ptr::from_ref(suspender).cast();
             // SAFETY: as the caller promised.
             unsafe { entry(&Start { block, fiber, index }) }
         });
-        Self { coroutine, request: None }
+        Self { coroutine, request: None, locals }
     }
 
     /// Runs the thread until it asks for something, or returns.

@@ -1,12 +1,14 @@
 //! A module, loaded into this process.
 
-use super::abi::{Entry, Origins, SetFlush};
-use crate::cpu::image::{Image, ORIGINS, SharedVariable};
+use super::abi::{Entry, Origins, SetFlush, Watch};
+use super::sanitize::{HOOKS, Sites};
+use crate::cpu::image::{Image, Map, ORIGINS, SharedMemory, Variable};
 use crate::{Fault, Module};
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use warpdiff_suite::Kind;
 
@@ -14,20 +16,17 @@ use warpdiff_suite::Kind;
 pub(super) struct LoadedKernel {
     pub name: String,
     pub entry: Entry,
-    pub shared: Vec<SharedVariable>,
-}
-
-/// A variable that a buffer can stand for.
-struct Variable {
-    name: String,
-    /// From the data origin.
-    offset: isize,
-    size: usize,
+    pub shared: SharedMemory,
 }
 
 /// A loaded module.
 pub(super) struct Library {
     pub kernels: Vec<LoadedKernel>,
+    pub map: Map,
+    sites: OnceLock<Sites>,
+    /// The module's table of hooks, from the data origin.
+    watch: isize,
+    /// Those that a buffer can stand for, from the data origin.
     variables: Vec<Variable>,
     /// The writable data as it was loaded, by offset from the data origin.
     pristine: Vec<(isize, Vec<u8>)>,
@@ -78,13 +77,34 @@ impl Library {
             };
             let pristine = image.data.iter().map(copy).collect();
             let set_flush = image.flush.then_some(*code.get("warpdiff_set_flush")?);
-            Ok(Self { kernels, variables, pristine, origins, set_flush, _code: code })
+            let watch: *mut u8 = *code.get("warpdiff_watch")?;
+            Ok(Self {
+                kernels,
+                map: image.map,
+                sites: OnceLock::new(),
+                watch: watch.offset_from(data),
+                variables,
+                pristine,
+                origins,
+                set_flush,
+                _code: code,
+            })
         }
     }
 
     fn origins(&self) -> Origins {
         // SAFETY: the library is loaded, and the function only takes two addresses.
         unsafe { (self.origins)() }
+    }
+
+    /// Where the other variables are counted from.
+    pub fn data_origin(&self) -> *mut u8 {
+        self.origins().data
+    }
+
+    pub fn sites(&self) -> &Sites {
+        let base = || self.data_origin().wrapping_offset(self.map.extent.start).addr();
+        self.sites.get_or_init(|| Sites::new(base(), &self.map.lines))
     }
 
     /// Where this OS thread's `__shared__` variables are counted from.
@@ -112,6 +132,12 @@ impl Library {
             // SAFETY: the bytes came from there, and `&mut self` means that no kernel runs.
             unsafe { data.offset(*offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
         }
+    }
+
+    /// Makes the module call the sanitizers, until the next [`Library::reset`].
+    pub fn watch(&mut self) {
+        // SAFETY: `runtime.cpp` gives the table this type, and no kernel runs.
+        unsafe { self.data_origin().offset(self.watch).cast::<Watch>().write(HOOKS) }
     }
 
     /// The bytes of the variable that the spec calls `name`.

@@ -5,7 +5,10 @@ mod block;
 mod fiber;
 mod grid;
 mod library;
+mod order;
 mod rounding;
+mod sanitize;
+mod turns;
 mod warp;
 
 use super::target::Target;
@@ -13,6 +16,7 @@ use crate::arena::{Arena, Region};
 use crate::{Device, DeviceInfo, Fault, Module, PackedLaunch, Program, RunOptions};
 use grid::Grid;
 use library::Library;
+use sanitize::Buffers;
 use warpdiff_suite::{Kind, Side};
 
 /// The host, standing in for one side's GPU.
@@ -49,6 +53,7 @@ impl Device for Host {
         Ok(Box::new(HostProgram {
             library: Library::load(module)?,
             warp_size: self.info.warp_size,
+            findings: Vec::new(),
         }))
     }
 }
@@ -56,6 +61,7 @@ impl Device for Host {
 struct HostProgram {
     library: Library,
     warp_size: u32,
+    findings: Vec<Fault>,
 }
 
 impl HostProgram {
@@ -89,10 +95,16 @@ impl Program for HostProgram {
             self.variable(region)?.copy_from_slice(&arena.bytes()[region.bytes.clone()]);
         }
         let base = arena.bytes_mut().as_mut_ptr() as u64;
+        let buffers = options.sanitize.then(|| Buffers::new(base as usize, arena.regions()));
+        if options.sanitize {
+            self.library.watch();
+        }
+        self.findings.clear();
         let result = launches.iter().try_for_each(|launch| {
-            let grid = Grid::new(&self.library, launch, base, self.warp_size, options);
+            let grid =
+                Grid::new(&self.library, launch, base, self.warp_size, options, buffers.as_ref());
             // SAFETY: the caller has checked the arguments, and the arena is borrowed for the call.
-            unsafe { grid.run() }
+            unsafe { grid.run(&mut self.findings) }
         });
         // What kernels printed would be lost with a worker that is killed.
         // SAFETY: a null stream means every stream.
@@ -101,6 +113,10 @@ impl Program for HostProgram {
         for region in &symbols {
             arena.bytes_mut()[region.bytes.clone()].copy_from_slice(self.variable(region)?);
         }
-        Ok(Vec::new())
+        Ok(std::mem::take(&mut self.findings))
+    }
+
+    fn findings_before_failure(&mut self) -> Vec<Fault> {
+        std::mem::take(&mut self.findings)
     }
 }

@@ -53,23 +53,27 @@ impl Warp {
             Wait::Masked => self.masked |= 1 << lane,
             Wait::Converged => self.converged |= 1 << lane,
             Wait::Yield => self.yielded |= 1 << lane,
+            Wait::Step => self.ready |= 1 << lane,
             _ => {}
         }
     }
 
-    /// Completes the collectives that can be completed, once no lane is ready.
-    pub fn resolve(&mut self) {
+    /// Completes the collectives that can be completed, and shows each to `meeting` first.
+    pub fn resolve(&mut self, mut meeting: impl FnMut(&Self, u64)) {
         let mut unseen = self.masked;
         while let Some(lane) = lanes(unseen).next() {
             let group = self.same_mask(lane);
             unseen &= !group;
             if self.request(lane).mask & self.live & !group == 0 {
+                meeting(self, group);
                 self.release(group);
             }
         }
         // A lane that can still move may be on its way to join the others.
         if self.converged != 0 && self.ready | self.yielded == 0 {
-            self.release(self.earliest());
+            let group = self.earliest();
+            meeting(self, group);
+            self.release(group);
         }
     }
 

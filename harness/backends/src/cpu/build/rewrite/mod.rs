@@ -8,19 +8,9 @@ mod functions;
 mod tokens;
 
 pub(super) use foreign::Foreign;
+use std::path::PathBuf;
 use tokens::Tokens;
 use warpdiff_suite::Side;
-
-/// This module's own text, for the cache's key.
-pub(super) const RECIPE: &str = concat!(
-    include_str!("mod.rs"),
-    include_str!("casts.rs"),
-    include_str!("declarations.rs"),
-    include_str!("flow.rs"),
-    include_str!("foreign.rs"),
-    include_str!("functions.rs"),
-    include_str!("tokens.rs"),
-);
 
 /// Source that the host's compiler can take.
 pub(super) struct Rewritten {
@@ -29,6 +19,8 @@ pub(super) struct Rewritten {
     pub foreign: Vec<Foreign>,
     /// Whether results depend on knowing which lanes run together.
     pub tracks_lanes: bool,
+    /// The user's files, as the text names them.
+    pub files: Vec<PathBuf>,
 }
 
 /// Changes only what would not compile.
@@ -36,7 +28,7 @@ pub(super) fn least(source: &str) -> Rewritten {
     let mut tokens = Tokens::scan(source);
     declarations::rewrite(&mut tokens);
     let foreign = foreign::rewrite(&mut tokens);
-    Rewritten { text: tokens.render(), foreign, tracks_lanes: false }
+    Rewritten { text: tokens.render(), foreign, tracks_lanes: false, files: tokens.files() }
 }
 
 /// Also makes casts saturate, polling loops yield and divergent lanes reconverge.
@@ -46,5 +38,5 @@ pub(super) fn all(source: &str, side: Side) -> Rewritten {
     let tracks_lanes = flow::rewrite(&mut tokens, side);
     declarations::rewrite(&mut tokens);
     let foreign = foreign::rewrite(&mut tokens);
-    Rewritten { text: tokens.render(), foreign, tracks_lanes }
+    Rewritten { text: tokens.render(), foreign, tracks_lanes, files: tokens.files() }
 }

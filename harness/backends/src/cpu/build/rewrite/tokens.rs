@@ -2,8 +2,9 @@
 
 use crate::cpu::build::entries::{KERNELS, SYMBOLS};
 use regex::Regex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use warpdiff_suite::Place;
 
@@ -186,6 +187,11 @@ impl<'a> Tokens<'a> {
             text.extend([if apart { " " } else { "" }, self.text(at)]);
         }
         text
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        let files: BTreeSet<_> = self.tokens.iter().map(|token| token.file).collect();
+        files.into_iter().map(|file| unescape(file).into()).collect()
     }
 
     pub fn place(&self, at: usize) -> Place {

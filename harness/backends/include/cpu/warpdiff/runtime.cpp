@@ -1,0 +1,282 @@
+// The part of every module that is not instrumented: the way to the scheduler, atomics, and the
+// functions that the compiler's instrumentation calls. No sanitizer library is linked.
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include <type_traits>
+
+#include "runtime.h"
+
+#define WARPDIFF_FRAME __builtin_frame_address(0)
+
+// Null, but in a sanitized run. A result of true ends the launch.
+struct Watch {
+  bool (*access)(const volatile void* address, size_t size, warpdiff::Access, const void* frame);
+  bool (*misaligned)(const void* address, size_t alignment, const char* type, const void* frame);
+  bool (*shift)(long long count, unsigned width, const void* frame);
+};
+
+extern "C" {
+__attribute__((visibility("default"))) Watch warpdiff_watch;
+}
+
+namespace warpdiff {
+
+Request wait(Wait wait, Operation operation, u64 mask, u64 value, const char* what,
+             Site site) noexcept {
+  Thread* thread = self;
+  if (wait == Wait::converged) thread->scope->key += 2;
+  Request request{wait, operation, mask, value, thread->scope, what, site, 0, 0, nullptr};
+  thread->block->wait(thread->fiber, &request);
+  self = thread;
+  threadIdx = thread->index;
+  return request;
+}
+
+void run_thread(const Start& start, void (*kernel)(const void* const* args)) noexcept {
+  const Block& block = *start.block;
+  threadIdx = start.index;
+  blockIdx = block.index;
+  blockDim = block.block_dim;
+  gridDim = block.grid_dim;
+  unsigned rank = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  Scope root{};
+  Thread thread{&block, start.fiber, &root, start.index, rank, 0};
+  self = &thread;
+  kernel(block.args);
+  self = nullptr;
+}
+
+void look_outside() noexcept {
+  const Block& block = *self->block;
+  block.take_turn(block.ticket);
+  block.looked = true;
+}
+
+namespace {
+
+WARPDIFF_INLINE void halt_if(bool fatal) {
+  if (fatal) stop(Wait::halt, "", {});
+}
+
+// The frame is asked for after the test, so that an unwatched access builds none.
+#define WARPDIFF_WATCH(address, size, kind)                                          \
+  if (__builtin_expect(warpdiff_watch.access != nullptr, 0))                         \
+  warpdiff::halt_if(warpdiff_watch.access(address, size, kind, WARPDIFF_FRAME))
+
+// Old kernels rely on the lanes of a warp taking each volatile access to shared memory together.
+void before_volatile(const volatile void* address) {
+  if (!self) return;
+  if (is_shared(address)) {
+    wait(Wait::step, Operation::none, 0, 0, "", {});
+  } else {
+    look_outside();
+  }
+}
+
+template <class T>
+bool replace(volatile void* address, u64 old, u64 value) {
+  T expected = old;
+  return __atomic_compare_exchange_n(static_cast<volatile T*>(address), &expected, T(value), false,
+                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+}  // namespace
+
+u64 begin_atomic(const volatile void* address, size_t size, Access access) noexcept {
+  if (self && !is_shared(address)) look_outside();
+  WARPDIFF_WATCH(address, size, access);
+  switch (size) {
+    case 1: return *static_cast<const volatile uint8_t*>(address);
+    case 2: return *static_cast<const volatile uint16_t*>(address);
+    case 4: return *static_cast<const volatile uint32_t*>(address);
+    default: return *static_cast<const volatile uint64_t*>(address);
+  }
+}
+
+bool end_atomic(volatile void* address, size_t size, u64 old, u64 value) noexcept {
+  if (old == value) return true;
+  if (self && !is_shared(address)) self->block->changed = true;
+  switch (size) {
+    case 1: return replace<uint8_t>(address, old, value);
+    case 2: return replace<uint16_t>(address, old, value);
+    case 4: return replace<uint32_t>(address, old, value);
+    default: return replace<uint64_t>(address, old, value);
+  }
+}
+
+void fence() noexcept {
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  WARPDIFF_WATCH(nullptr, 0, Access::fence);
+}
+
+}  // namespace warpdiff
+
+using warpdiff::Access;
+
+// What -fsanitize=thread calls.
+
+#define WARPDIFF_HOOK extern "C" void
+
+#define WARPDIFF_ACCESS(prefix, kind, size)                      \
+  WARPDIFF_HOOK prefix##kind##size(void* address) {              \
+    WARPDIFF_WATCH(address, size, Access::kind);                 \
+  }                                                              \
+  WARPDIFF_HOOK prefix##volatile_##kind##size(void* address) {   \
+    warpdiff::before_volatile(address);                          \
+    WARPDIFF_WATCH(address, size, Access::volatile_##kind);      \
+  }
+
+#define WARPDIFF_ACCESSES(size)                  \
+  WARPDIFF_ACCESS(__tsan_, read, size)           \
+  WARPDIFF_ACCESS(__tsan_, write, size)          \
+  WARPDIFF_ACCESS(__tsan_unaligned_, read, size) \
+  WARPDIFF_ACCESS(__tsan_unaligned_, write, size)
+
+WARPDIFF_ACCESSES(1)
+WARPDIFF_ACCESSES(2)
+WARPDIFF_ACCESSES(4)
+WARPDIFF_ACCESSES(8)
+WARPDIFF_ACCESSES(16)
+
+WARPDIFF_HOOK __tsan_read_range(void* address, size_t size) { WARPDIFF_WATCH(address, size, Access::read); }
+WARPDIFF_HOOK __tsan_write_range(void* address, size_t size) { WARPDIFF_WATCH(address, size, Access::write); }
+WARPDIFF_HOOK __tsan_init() {}
+WARPDIFF_HOOK __tsan_func_entry(void*) {}
+WARPDIFF_HOOK __tsan_func_exit() {}
+WARPDIFF_HOOK __tsan_vptr_read(void*) {}
+WARPDIFF_HOOK __tsan_vptr_update(void*, void*) {}
+WARPDIFF_HOOK __tsan_atomic_signal_fence(int) {}
+WARPDIFF_HOOK __tsan_atomic_thread_fence(int) { warpdiff::fence(); }
+
+// The compiler's own atomics, as HIP code uses them. Any order but relaxed implies a fence.
+#define WARPDIFF_UPDATE(bits, name, access, result)                                            \
+  extern "C" uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* address,              \
+                                                         uint##bits##_t value, int order) {    \
+    if (order != __ATOMIC_RELAXED) warpdiff::fence();                                          \
+    return warpdiff::update(address, Access::access, [=](uint##bits##_t old) { return result; }); \
+  }
+
+#define WARPDIFF_ATOMICS(bits, T)                                                              \
+  WARPDIFF_UPDATE(bits, store, atomic_store, value)                                            \
+  WARPDIFF_UPDATE(bits, exchange, atomic_store, value)                                         \
+  WARPDIFF_UPDATE(bits, fetch_add, atomic_update, old + value)                                 \
+  WARPDIFF_UPDATE(bits, fetch_sub, atomic_update, old - value)                                 \
+  WARPDIFF_UPDATE(bits, fetch_and, atomic_update, old & value)                                 \
+  WARPDIFF_UPDATE(bits, fetch_or, atomic_update, old | value)                                  \
+  WARPDIFF_UPDATE(bits, fetch_xor, atomic_update, old ^ value)                                 \
+  WARPDIFF_UPDATE(bits, fetch_nand, atomic_update, ~(old & value))                             \
+  extern "C" T __tsan_atomic##bits##_load(T* address, int) {                                   \
+    return warpdiff::begin_atomic(address, sizeof(T), Access::atomic_load);                    \
+  }                                                                                            \
+  extern "C" T __tsan_atomic##bits##_compare_exchange_val(T* address, T expected, T value,     \
+                                                          int order, int) {                    \
+    if (order != __ATOMIC_RELAXED) warpdiff::fence();                                          \
+    return warpdiff::swap_if(address, expected, value);                                        \
+  }                                                                                            \
+  WARPDIFF_EXCHANGE(bits, T, strong)                                                           \
+  WARPDIFF_EXCHANGE(bits, T, weak)
+
+#define WARPDIFF_EXCHANGE(bits, T, strength)                                                   \
+  extern "C" int __tsan_atomic##bits##_compare_exchange_##strength(T* address, T* expected,    \
+                                                                   T value, int order, int) {  \
+    T wanted = *expected;                                                                      \
+    *expected = __tsan_atomic##bits##_compare_exchange_val(address, wanted, value, order, 0);  \
+    return *expected == wanted;                                                                \
+  }
+
+WARPDIFF_ATOMICS(8, uint8_t)
+WARPDIFF_ATOMICS(16, uint16_t)
+WARPDIFF_ATOMICS(32, uint32_t)
+WARPDIFF_ATOMICS(64, uint64_t)
+
+// The linker sends the module's calls of these three here. Newer clangs call the second names.
+
+extern "C" void* __real_memmove(void*, const void*, size_t);
+extern "C" void* __real_memset(void*, int, size_t);
+
+#define WARPDIFF_COPY(name)                                           \
+  extern "C" void* name(void* to, const void* from, size_t size) {    \
+    WARPDIFF_WATCH(from, size, Access::read);                         \
+    WARPDIFF_WATCH(to, size, Access::write);                          \
+    return __real_memmove(to, from, size);                            \
+  }
+
+#define WARPDIFF_FILL(name)                                           \
+  extern "C" void* name(void* to, int byte, size_t size) {            \
+    WARPDIFF_WATCH(to, size, Access::write);                          \
+    return __real_memset(to, byte, size);                             \
+  }
+
+WARPDIFF_COPY(__wrap_memcpy)
+WARPDIFF_COPY(__wrap_memmove)
+WARPDIFF_FILL(__wrap_memset)
+WARPDIFF_COPY(__tsan_memcpy)
+WARPDIFF_COPY(__tsan_memmove)
+WARPDIFF_FILL(__tsan_memset)
+
+// What the checks of -fsanitize=undefined call. Both compilers lay their data out alike.
+
+namespace {
+
+struct Location {
+  const char* file;
+  unsigned line, column;
+};
+
+struct Type {
+  uint16_t kind, info;
+  char name[1];
+
+  unsigned width() const { return 1u << (info >> 1); }
+
+  long long value(uintptr_t handle) const {
+    if (width() > 64) return *reinterpret_cast<const long long*>(handle);
+    unsigned spare = info & 1 ? 64 - width() : 0;
+    return static_cast<long long>(handle << spare) >> spare;
+  }
+};
+
+struct Shift {
+  Location location;
+  const Type *shifted, *count;
+};
+
+struct Mismatch {
+  Location location;
+  const Type* type;
+  unsigned char log_alignment;
+};
+
+[[noreturn]] void undefined(const Location* at, const char* message) {
+  warpdiff::stop(warpdiff::Wait::undefined, message, {at->file, at->line});
+}
+
+}  // namespace
+
+WARPDIFF_HOOK __ubsan_handle_shift_out_of_bounds(const Shift* data, uintptr_t, uintptr_t count) {
+  if (!warpdiff_watch.shift) return;
+  warpdiff::halt_if(warpdiff_watch.shift(data->count->value(count), data->shifted->width(), WARPDIFF_FRAME));
+}
+
+WARPDIFF_HOOK __ubsan_handle_type_mismatch_v1(const Mismatch* data, const void* address) {
+  if (!warpdiff_watch.misaligned) return;
+  size_t alignment = size_t(1) << data->log_alignment;
+  warpdiff::halt_if(warpdiff_watch.misaligned(address, alignment, data->type->name, WARPDIFF_FRAME));
+}
+
+// The host can't go on after these three, so they are reported with or without the sanitizers.
+
+WARPDIFF_HOOK __ubsan_handle_divrem_overflow(const Location* at, uintptr_t, uintptr_t) {
+  undefined(at, "an integer is divided by zero");
+}
+
+WARPDIFF_HOOK __ubsan_handle_missing_return(const Location* at) {
+  undefined(at, "this function ends without returning a value");
+}
+
+WARPDIFF_HOOK __ubsan_handle_builtin_unreachable(const Location* at) {
+  undefined(at, "a place that was declared unreachable is reached");
+}
