@@ -42,7 +42,7 @@ struct Format {
     u64 bits = bits_as<u64>(value), fraction = bits & ((1ULL << 52) - 1);
     unsigned sign = bits >> 63 ? kSign : 0;
     int field = bits >> 52 & 0x7ff;
-    unsigned overflow = Kind == Specials::ieee ? sign | (kLargest + 1) : kNan;
+    unsigned overflow = Kind == Specials::fnuz ? kNan : sign | (kLargest + 1);
     if (field == 0x7ff) {
       return fraction ? kNan : saturate && Kind != Specials::fnuz ? sign | kLargest : overflow;
     }

@@ -24,7 +24,15 @@ constexpr auto WARPDIFF_UPPER(SATFINITE) = warpdiff::kSaturate;
   }
 
 WARPDIFF_NARROW(float, float, x)
-WARPDIFF_NARROW(double, double, x)
+
+// Only from a double does a NaN keep its sign and the top of its payload.
+inline unsigned char WARPDIFF_LOWER(cvt_double_to_fp8)(double x, warpdiff::Saturation saturation,
+                                                       warpdiff::Fp8Kind kind) {
+  if (x == x || kind > warpdiff::kE5M2) return warpdiff::encode_fp8(x, saturation, kind);
+  warpdiff::u64 bits = warpdiff::bits_as<warpdiff::u64>(x);
+  return bits >> 63 << 7 | 0x7e | (kind == warpdiff::kE4M3 || bits >> 50 & 1);
+}
+
 WARPDIFF_NARROW(halfraw, __half_raw, warpdiff::Half::decode(x.x))
 WARPDIFF_NARROW(bfloat16raw, WARPDIFF_BF16(_raw), warpdiff::Bfloat16::decode(x.x))
 WARPDIFF_NARROW_PAIR(float2, float, float2)

@@ -29,6 +29,20 @@ WARPDIFF_INLINE float __warpdiff_fmaxf(float a, float b) { return warpdiff::grea
 #define fminf __warpdiff_fminf
 #define fmaxf __warpdiff_fmaxf
 
+#define WARPDIFF_EXTREME(name, choose)                                                          \
+  WARPDIFF_INLINE float name(float a, float b) { return warpdiff::choose(a, b); }               \
+  WARPDIFF_INLINE double name(double a, double b) { return warpdiff::choose(a, b); }            \
+  template <class A, class B>                                                                   \
+  std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, double> name(A a, B b) { \
+    return warpdiff::choose<double>(a, b);                                                      \
+  }
+
+WARPDIFF_EXTREME(__warpdiff_fmin, least)
+WARPDIFF_EXTREME(__warpdiff_fmax, greatest)
+#undef WARPDIFF_EXTREME
+#define fmin __warpdiff_fmin
+#define fmax __warpdiff_fmax
+
 inline float min(float a, float b) { return fminf(a, b); }
 inline float max(float a, float b) { return fmaxf(a, b); }
 inline double min(double a, double b) { return warpdiff::least(a, b); }
@@ -74,7 +88,7 @@ inline float __frsqrt_rn(float x) { return 1 / sqrt(double(x)); }
 
 namespace std {
 using ::__cosf, ::__expf, ::__log10f, ::__logf, ::__powf, ::__sinf, ::__tanf;
-using ::__warpdiff_fmaxf, ::__warpdiff_fminf;
+using ::__warpdiff_fmax, ::__warpdiff_fmaxf, ::__warpdiff_fmin, ::__warpdiff_fminf;
 }  // namespace std
 
 #define WARPDIFF_CONSTANT(name, value) \

@@ -120,8 +120,19 @@ using warpdiff::Access;
 
 #define WARPDIFF_HOOK extern "C" void
 
-#define WARPDIFF_ACCESS(prefix, kind, size)                      \
+// Clang's -fsanitize=alignment passes over copies of structs, such as a float4. What is left of
+// the copy still says how it took the address to be aligned.
+#ifdef __clang__
+#define WARPDIFF_ALIGNED(address, alignment)                                       \
+  if (uintptr_t(address) % (alignment) && warpdiff_watch.misaligned)               \
+  warpdiff::halt_if(warpdiff_watch.misaligned(address, alignment, "vector", WARPDIFF_FRAME))
+#else
+#define WARPDIFF_ALIGNED(address, alignment)
+#endif
+
+#define WARPDIFF_ACCESS(prefix, kind, size, alignment)           \
   WARPDIFF_HOOK prefix##kind##size(void* address) {              \
+    WARPDIFF_ALIGNED(address, alignment);                        \
     WARPDIFF_WATCH(address, size, Access::kind);                 \
   }                                                              \
   WARPDIFF_HOOK prefix##volatile_##kind##size(void* address) {   \
@@ -129,11 +140,11 @@ using warpdiff::Access;
     WARPDIFF_WATCH(address, size, Access::volatile_##kind);      \
   }
 
-#define WARPDIFF_ACCESSES(size)                  \
-  WARPDIFF_ACCESS(__tsan_, read, size)           \
-  WARPDIFF_ACCESS(__tsan_, write, size)          \
-  WARPDIFF_ACCESS(__tsan_unaligned_, read, size) \
-  WARPDIFF_ACCESS(__tsan_unaligned_, write, size)
+#define WARPDIFF_ACCESSES(size)                              \
+  WARPDIFF_ACCESS(__tsan_, read, size, size < 8 ? size : 8)  \
+  WARPDIFF_ACCESS(__tsan_, write, size, size < 8 ? size : 8) \
+  WARPDIFF_ACCESS(__tsan_unaligned_, read, size, 1)          \
+  WARPDIFF_ACCESS(__tsan_unaligned_, write, size, 1)
 
 WARPDIFF_ACCESSES(1)
 WARPDIFF_ACCESSES(2)

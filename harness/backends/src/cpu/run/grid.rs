@@ -244,14 +244,16 @@ impl<'a> Grid<'a> {
             return true;
         }
         // Shared memory belongs to an OS thread, so each waiting block needs one.
-        ticket.pass(progressed.take(), |position| {
-            if self.next.load(Relaxed) <= position
-                && let Err(error) =
-                    thread::Builder::new().spawn_scoped(spare, || self.work(spare, &|| true))
-            {
-                let message = format!("no thread for a block that others wait for: {error}");
-                self.fail(position, Fault::new(Kind::Resource, message));
+        let start = |position| {
+            if self.next.load(Relaxed) <= position {
+                thread::Builder::new().spawn_scoped(spare, || self.work(spare, &|| true))?;
             }
+            Ok(())
+        };
+        ticket.pass(progressed.take(), start).unwrap_or_else(|error| {
+            let message = format!("no thread for a block that others wait for: {error}");
+            self.fail(ticket.position, Fault::new(Kind::Resource, message));
+            false
         })
     }
 

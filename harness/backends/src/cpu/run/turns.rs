@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ffi::c_void;
+use std::io;
 use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, Thread};
 
@@ -84,7 +85,7 @@ impl Turns {
 /// One running block's claim to a turn.
 pub(super) struct Ticket<'a> {
     turns: &'a Turns,
-    position: u64,
+    pub position: u64,
     held: Cell<bool>,
 }
 
@@ -103,22 +104,27 @@ impl Ticket<'_> {
 
     /// Lets the other waiting blocks have a turn each. If none of them gets anywhere either, one
     /// more block joins them, and `start` must see that it runs. False if the launch has failed.
-    pub fn pass(&self, progressed: bool, start: impl FnOnce(u64)) -> bool {
+    pub fn pass(
+        &self,
+        progressed: bool,
+        start: impl FnOnce(u64) -> io::Result<()>,
+    ) -> io::Result<bool> {
         let mut state = self.turns.lock();
         if state.abandoned {
-            return false;
+            return Ok(false);
         }
         state.idle = if progressed { 0 } else { state.idle + 1 };
         let waiting = state.queue.len();
-        let room = waiting < self.turns.resident && state.fresh < self.turns.blocks;
-        let admitted = (state.idle >= waiting && room).then(|| state.admit());
+        if state.idle >= waiting && waiting < self.turns.resident && state.fresh < self.turns.blocks {
+            // Under the lock, or a thread that is started for the next block could take this one.
+            start(state.admit())?;
+        }
         state.queue.rotate_left(1);
         state.advance();
         drop(state);
-        admitted.map(start);
         self.held.set(false);
         self.wait();
-        true
+        Ok(true)
     }
 }
 

@@ -1,0 +1,5 @@
+//! The cpu backends, with g++ and with clang++.
+
+mod sanitizers;
+mod schedule;
+mod support;
