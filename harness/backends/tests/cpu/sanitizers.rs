@@ -31,7 +31,9 @@ impl Wanted<'_> {
 fn wanted<'a>(text: &'a str, compiler: &str, side: Side) -> Vec<Wanted<'a>> {
     let side = if side == Side::Hip { "hip" } else { "cuda" };
     let applicable = |note: &'a str| match note.split_once(' ') {
-        Some((tag @ ("cuda" | "hip" | "g++"), rest)) => [side, compiler].contains(&tag).then_some(rest),
+        Some((tag @ ("cuda" | "hip" | "g++"), rest)) => {
+            [side, compiler].contains(&tag).then_some(rest)
+        }
         _ => Some(note),
     };
     let mut kernels = Vec::new();

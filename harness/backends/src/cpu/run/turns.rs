@@ -115,7 +115,8 @@ impl Ticket<'_> {
         }
         state.idle = if progressed { 0 } else { state.idle + 1 };
         let waiting = state.queue.len();
-        if state.idle >= waiting && waiting < self.turns.resident && state.fresh < self.turns.blocks {
+        if state.idle >= waiting && waiting < self.turns.resident && state.fresh < self.turns.blocks
+        {
             // Under the lock, or a thread that is started for the next block could take this one.
             start(state.admit())?;
         }
