@@ -205,7 +205,9 @@ pub(crate) fn tally(report: &Report) -> String {
         all if all == report.results.len() => " (all emulated)".to_owned(),
         some => format!(" ({} emulated)", words::grouped(some as u64)),
     };
-    format!("{}{emulated} in {}", counts(report.results.iter()), words::duration(report.seconds))
+    let (counts, time) = (counts(report.results.iter()), words::duration(report.seconds));
+    let seed = report.seed.map(|seed| format!(", with --seed {seed}")).unwrap_or_default();
+    format!("{counts}{emulated} in {time}{seed}")
 }
 
 fn verdict(report: &Report) -> Line {
