@@ -119,7 +119,7 @@ mod tests {
     #[test]
     fn a_large_message_is_streamed_whole_and_the_next_follows() {
         let count = LARGE as usize / 4 + 3;
-        let tensor = Tensor::from_bits(Dtype::U32, vec![count], 0..count as u64);
+        let tensor = Tensor::from_bits(Dtype::U32, vec![count], (0..count).map(|n| n as u64));
         let outputs = [("y".to_owned(), Some(tensor))].into();
         let sent = Outcome { outputs, ..Outcome::default() };
         let mut bytes = Vec::new();

@@ -45,7 +45,7 @@ impl<'a> Conditions<'a> {
             "ifdef" => self.defined(&rest),
             "ifndef" => self.defined(&rest).map(|truth| !truth),
             "else" => Some(true),
-            "endif" => return drop(self.open.pop()),
+            "endif" => return self.open.truncate(self.open.len().saturating_sub(1)),
             _ => return,
         };
         let settled = !directive.starts_with("if") && self.open.pop().is_some_and(|it| it.settled);

@@ -20,7 +20,7 @@ pub fn if_available(ran: Ran) -> Option<Ran> {
 
 pub fn skipped(absent: &str) {
     // The test harness captures `eprintln!`, but not the stream itself.
-    writeln!(std::io::stderr(), "skipped a test: {absent} is absent").unwrap();
+    writeln!(std::io::stderr().lock(), "skipped a test: {absent} is absent").unwrap();
 }
 
 fn with_kernels(bodies: &[(&str, &str)]) -> Project {
