@@ -54,7 +54,7 @@ pub(super) fn heat_map(map: &HeatMap) -> Value {
     let name = |shade: usize| match SHADES.get(shade) {
         Some(&bucket) => comparison::bucket_name(bucket),
         None if shade == special => "NaN or infinity".to_owned(),
-        None => "more".to_owned(),
+        None => comparison::bucket_name(SHADES[shade - 1]).replace('≤', ">"),
     };
     let [rows, columns] = map.matrix.map(|length| length as u64);
     let shape = match map.folded {
