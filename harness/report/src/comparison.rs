@@ -169,7 +169,7 @@ pub(crate) fn patterns(found: &Comparison) -> impl Iterator<Item = String> {
 pub(crate) fn bucket_name(bucket: usize) -> String {
     match bucket {
         0 => "0".to_owned(),
-        ..=10 => format!("≤{}", 1 << (bucket - 1)),
+        1..=10 => format!("≤{}", 1 << (bucket - 1)),
         _ => format!("≤2^{}", bucket - 1),
     }
 }
