@@ -23,7 +23,8 @@ import yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 ACTION = ROOT / "ci/action"
-WORKFLOWS = [*ROOT.glob(".github/workflows/*.yml"), ROOT / "ci/templates/github.yml"]
+TEMPLATE = ROOT / "ci/templates/github.yml"
+WORKFLOWS = [*ROOT.glob(".github/workflows/*.yml"), TEMPLATE]
 NOT_A_FORK = (
     "github.event_name != 'pull_request'"
     " || github.event.pull_request.head.repo.full_name == github.repository"
@@ -162,6 +163,31 @@ class Action(unittest.TestCase):
         self.assertNotEqual(jobs[0].output("artifact"), jobs[1].output("artifact"))
         tests = sorted(result["test"] for job in jobs for result in job.results())
         self.assertEqual(tests, ["shift.1", "shift.2", "shift.3", "shift.4"])
+
+    def test_the_templates_merge_needs_every_shard_and_every_runner(self) -> None:
+        if "image" in PROGRAM:
+            self.skipTest("the merge job uses no image")
+        if not (os.getenv("ROCM_PATH") or os.getenv("WARPDIFF_REQUIRE_TOOLCHAINS") == "1"):
+            self.skipTest("sim:gfx942 needs hiprtc: set ROCM_PATH")
+        steps = yaml.safe_load(TEMPLATE.read_text())["jobs"]["merge"]["steps"]
+        (script,) = [step["run"] for step in steps if "run" in step]
+        (self.runner / "reports").mkdir()
+        path = f"{Path(PROGRAM['binary']).parent}:{os.environ['PATH']}"
+
+        def passes(gpu: str, failed: str = "false") -> bool:
+            environment = {**self.environment, "PATH": path, "GPU": gpu, "FAILED": failed}
+            command = ["bash", "-ec", script]
+            done = subprocess.run(
+                command, cwd=self.runner, env=environment, capture_output=True, check=False
+            )
+            return done.returncode == 0
+
+        for shard, is_whole in (("1/2", False), ("2/2", True)):
+            job = self.use(0, backend="cpu, sim:gfx942", shard=shard)
+            shutil.copy(job.output("json"), self.runner / "reports")
+            self.assertEqual(passes(gpu="skipped"), is_whole)
+        self.assertFalse(passes(gpu="success"))
+        self.assertFalse(passes(gpu="skipped", failed="true"))
 
     def test_fuzz_takes_its_arguments(self) -> None:
         job = self.use(0, command="fuzz", backend="cpu:wave64", args="--reference cpu --cases 7")
