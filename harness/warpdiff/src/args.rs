@@ -129,7 +129,8 @@ pub struct Tests {
 /// The flags of commands that run tests.
 #[derive(Args)]
 pub struct Testing {
-    /// auto, gpu, cuda[:N], hip[:N], cpu or cpu:wave64, with an optional +VARIANT and @HOST [repeatable]
+    /// auto, gpu, cuda[:N], hip[:N], cpu, cpu:wave64 or sim:ARCH, with an optional +VARIANT and
+    /// @HOST. N may be `all` [repeatable]
     #[arg(short, long = "backend", value_name = "BACKEND", value_delimiter = ',')]
     pub backends: Vec<BackendName>,
     /// Define a macro in every build [repeatable]
