@@ -15,7 +15,7 @@ pub(super) const SEARCH: Search = Search {
 };
 
 /// NVRTC has the device half of these built in, and can't compile their host half.
-pub(super) const HEADERS: Headers = headers!("cuda": "warpdiff/nvrtc.h", "hipcub/hipcub.hpp";
+pub(super) const HEADERS: Headers = headers!("cuda": "warpdiff/nvrtc.h", "cub/cub.cuh", "hipcub/hipcub.hpp";
     empty: "cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_functions.h",
     "device_launch_parameters.h", "hip/device_functions.h", "hip/hip_common.h",
     "hip/hip_runtime_api.h", "hip/hip_vector_types.h", "hip/math_functions.h"

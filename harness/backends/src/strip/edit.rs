@@ -20,12 +20,20 @@ const ATTACHED: &[&str] = &["nv_exec_check_disable", "hd_warning_disable"];
 /// A snapshot with its host code set aside.
 pub(super) struct Stripped {
     pub sources: Sources,
-    /// The unknown headers that were left out.
+    /// The headers that were left out, though the kernels might need them.
     pub absent: IndexSet<String>,
 }
 
-/// With `keep_unknown`, a header that is not known to be for the host must still be found.
-pub(super) fn strip(outline: &Outline, reach: &Reach, keep_unknown: bool) -> Stripped {
+/// The headers from outside the snapshot that the compiler must still find.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Keep {
+    /// Those that are not known to be for the host.
+    pub unknown: bool,
+    /// Those of libraries that the kernels seem to use.
+    pub libraries: bool,
+}
+
+pub(super) fn strip(outline: &Outline, reach: &Reach, keep: Keep) -> Stripped {
     let mut edits: Vec<Vec<(Range<usize>, String)>> = vec![Vec::new(); outline.files.len()];
     let mut blank = |file: usize, tokens: &[Token]| {
         edits[file].extend(tokens.iter().map(|token| (token.bytes.clone(), String::new())));
@@ -53,18 +61,19 @@ pub(super) fn strip(outline: &Outline, reach: &Reach, keep_unknown: bool) -> Str
 
     let mut absent = IndexSet::new();
     for (file, bytes, name) in foreign_includes(outline) {
-        let instead = match headers::classify(name) {
+        let header = headers::classify(name);
+        let (may_matter, stays) = match header {
             Header::Core => continue,
-            Header::Library(names) if reach.words.iter().any(|it| names.is_match(it)) => continue,
-            Header::Unknown if keep_unknown => continue,
-            Header::System => String::new(),
-            Header::Unknown | Header::Host | Header::Library(_) => {
-                format!("#include <{}>", STAND_IN.1)
-            }
+            Header::Library(_) => (reach.uses(header), keep.libraries),
+            Header::Unknown => (true, keep.unknown),
+            Header::Host | Header::System => (false, false),
         };
-        if matches!(headers::classify(name), Header::Unknown) {
-            absent.insert(name.to_owned());
+        if may_matter && stays {
+            continue;
         }
+        absent.extend(may_matter.then(|| name.to_owned()));
+        let is_c = matches!(header, Header::System);
+        let instead = if is_c { String::new() } else { format!("#include <{}>", STAND_IN.1) };
         // Inside a declaration that has gone, its blank is there already, and comes first.
         edits[file].push((bytes, instead));
     }
@@ -139,5 +148,9 @@ fn stand_in(outline: &Outline, reach: &Reach) -> String {
     ];
     let defines =
         wants.map(|(name, on)| format!("#define WARPDIFF_USES_{name} {}\n", u8::from(on)));
-    defines.concat() + include_str!("../../include/host.h")
+    // For `using namespace cub`, where nothing of it is used.
+    let libraries = reach.words.iter().filter(|word| headers::is_library_namespace(word));
+    let mut lines: Vec<_> = libraries.map(|name| format!("namespace {name} {{}}\n")).collect();
+    lines.sort();
+    lines.concat() + &defines.concat() + include_str!("../../include/host.h")
 }

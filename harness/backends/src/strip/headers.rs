@@ -30,7 +30,7 @@ const CORE: &str = r"c(assert|float|inttypes|limits|math|std(def|int|io|lib)|str
 /// Each library's headers, and the names that it declares.
 const LIBRARIES: &[(&str, &str)] = &[
     ("cub/.*", "cub"),
-    ("hipcub/.*", "hipcub"),
+    ("hipcub/.*", "(hip)?cub"),
     ("rocprim/.*", "rocprim"),
     ("thrust/.*", "thrust"),
     ("cute/.*", "cute"),
@@ -59,7 +59,7 @@ const LIBRARIES: &[(&str, &str)] = &[
 /// C++'s other headers have no suffix. Then come frameworks, and the vendors' host libraries.
 const HOST: &str = r"[a-z_]+ | bits/.*
     | (torch|ATen|c10|caffe2|THC?|pybind11|nanobind|numpy|tensorflow|xla|paddle|tvm|dlpack)/.*
-    | (boost|fmt|glog|gflags|gtest|gmock|catch2|benchmark|opencv2|spdlog|absl|nlohmann)/.*
+    | (boost|fmt|glog|gflags|gtest|gmock|catch2|benchmark|opencv2|spdlog|absl|nlohmann|sycl)/.*
     | (cu|hip|roc|mu)(blas|dnn|fft|solver|sparse|tensor|file|pti|rand)\w*(/.*|\.h)
     | (nccl|rccl|nvshmem|npp|nvjpeg|nvrtc|nvml|NvInfer|miopen|musa)\w*(/.*|\.h)
     | helper_(cuda|cuda_drvapi|cusolver|functions|gl|image|string|timer)\.h";
@@ -105,8 +105,7 @@ pub(super) fn is_host_name(scope: &str, name: &str) -> bool {
     NAMES.is_match(&format!("{scope}::{name}"))
 }
 
-/// Whether `using namespace` with this name may bring in anything that a kernel uses.
-pub(super) fn is_device_namespace(name: &str) -> bool {
-    let libraries = ["cub", "hipcub", "rocprim", "cute", "cutlass", "ck", "ck_tile", "cuda"];
-    name == "cooperative_groups" || libraries.contains(&name)
+/// Whether `using namespace` with this name may bring in a library's names unqualified.
+pub(super) fn is_library_namespace(name: &str) -> bool {
+    ["cub", "rocprim", "cute", "cutlass", "ck", "ck_tile", "cuda"].contains(&name)
 }

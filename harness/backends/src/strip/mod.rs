@@ -24,6 +24,7 @@ pub use signature::{Signature, Type, Variable, signatures};
 
 use crate::sources::Sources;
 use crate::{Fault, Module, Toolchain, Unit};
+use edit::Keep;
 use headers::Header;
 use indexmap::IndexSet;
 use outline::{Outline, Role};
@@ -38,23 +39,68 @@ pub fn compile(toolchain: &dyn Toolchain, unit: &Unit) -> Result<Module, Fault> 
     let defines = defines(unit.build);
     let outline = Outline::of(unit.sources, &defines);
     let reach = Reach::of(&outline, &unit.build.kernels, &unit.build.symbols);
-    let attempt = |name: &str, sources: &Sources| {
-        let scratch = unit.scratch.join(name);
+    let job = Job { toolchain, unit, outline: &outline, reach: &reach };
+    let has_host_code = has_host_code(&outline);
+    // nvcc and hipcc take host code themselves, and should see what they see in production.
+    let takes_host_code = matches!(unit.build.compiler.as_deref(), Some("nvcc" | "hipcc"));
+    if has_host_code && !takes_host_code {
+        // A helper without `__device__` looks like host code, and these compilers allow it.
+        return job.device_code(true).or_else(|fault| match fault.kind {
+            Kind::Compile => job.attempt("whole", unit.sources).map_err(|_| fault),
+            _ => Err(fault),
+        });
+    }
+    let mut declarations = outline.declarations.iter().zip(&reach.kept);
+    let has_others = declarations.any(|(it, kept)| !kept && is(it, Role::Kernel));
+    job.attempt("whole", unit.sources).or_else(|fault| {
+        if !is_refusal(&fault) || !(has_host_code || has_others) {
+            return Err(fault);
+        }
+        let mut module = job.device_code(has_host_code)?;
+        let place = fault.places.first().map(|it| format!(" ({}:{})", it.file.display(), it.line));
+        module.warnings.push(format!(
+            "the compiler refuses code that this test does not use{}, so that was set aside",
+            place.unwrap_or_default()
+        ));
+        Ok(module)
+    })
+}
+
+struct Job<'a> {
+    toolchain: &'a dyn Toolchain,
+    unit: &'a Unit<'a>,
+    outline: &'a Outline<'a>,
+    reach: &'a Reach<'a, 'a>,
+}
+
+impl Job<'_> {
+    fn attempt(&self, folder: &str, sources: &Sources) -> Result<Module, Fault> {
+        let scratch = self.unit.scratch.join(folder);
         std::fs::create_dir_all(&scratch).map_err(|error| {
             Fault::new(Kind::Compile, format!("can't make a folder to compile in: {error}"))
         })?;
-        toolchain.compile(&Unit { sources, scratch: &scratch, ..*unit })
-    };
-    let refused = |fault: &Fault| matches!(fault.kind, Kind::Compile | Kind::Unsupported);
+        self.toolchain.compile(&Unit { sources, scratch: &scratch, ..*self.unit })
+    }
 
-    let has_host_code = has_host_code(&outline);
-    let unsettled = unsettled(&outline, &reach, unit.build);
-    // Without host code, no header can be for the host alone.
-    let keep_unknown = !has_host_code || !unsettled.is_empty();
-    let device_only = || -> Result<Module, Fault> {
-        let stripped = edit::strip(&outline, &reach, keep_unknown);
-        let mut module = attempt("stripped", &stripped.sources)
-            .map_err(|fault| annotate(fault, &outline, &reach, &stripped.absent, &unsettled))?;
+    /// Compiles what the kernels reach.
+    fn device_code(&self, has_host_code: bool) -> Result<Module, Fault> {
+        let (outline, reach) = (self.outline, self.reach);
+        let unsettled = unsettled(outline, reach, self.unit.build);
+        // Without host code, no header can be for the host alone.
+        let unknown = !has_host_code || !unsettled.is_empty();
+        let mut stripped = edit::strip(outline, reach, Keep { unknown, libraries: true });
+        let mut result = self.attempt("device", &stripped.sources);
+        // The library's names may be in a branch that is not taken.
+        if result.as_ref().is_err_and(is_refusal) {
+            let bare = edit::strip(outline, reach, Keep { unknown, libraries: false });
+            let second =
+                (bare.absent != stripped.absent).then(|| self.attempt("bare", &bare.sources));
+            if let Some(Ok(module)) = second {
+                (stripped, result) = (bare, Ok(module));
+            }
+        }
+        let mut module = result
+            .map_err(|fault| annotate(fault, outline, reach, &stripped.absent, &unsettled))?;
         if !stripped.absent.is_empty() {
             let names = list(&stripped.absent);
             module
@@ -62,32 +108,11 @@ pub fn compile(toolchain: &dyn Toolchain, unit: &Unit) -> Result<Module, Fault> 
                 .push(format!("compiled without {names}, which no `include` folder has"));
         }
         Ok(module)
-    };
-
-    // nvcc and hipcc take host code themselves, and should see what they see in production.
-    let takes_host_code = matches!(unit.build.compiler.as_deref(), Some("nvcc" | "hipcc"));
-    if has_host_code && !takes_host_code {
-        // A helper without `__device__` looks like host code, and these compilers allow it.
-        return device_only().or_else(|fault| match fault.kind {
-            Kind::Compile => attempt("whole", unit.sources).map_err(|_| fault),
-            _ => Err(fault),
-        });
     }
-    let mut declarations = outline.declarations.iter().zip(&reach.kept);
-    let has_others = declarations.any(|(it, kept)| !kept && is(it, Role::Kernel));
-    attempt("whole", unit.sources).or_else(|fault| {
-        if !refused(&fault) || !(has_host_code || has_others) {
-            return Err(fault);
-        }
-        let mut module = device_only()?;
-        let place = fault.places.first().map(|it| format!(" ({}:{})", it.file.display(), it.line));
-        module.warnings.push(format!(
-            "{} can't compile code that this test does not use{}, so that was set aside",
-            toolchain.name(),
-            place.unwrap_or_default()
-        ));
-        Ok(module)
-    })
+}
+
+fn is_refusal(fault: &Fault) -> bool {
+    matches!(fault.kind, Kind::Compile | Kind::Unsupported)
 }
 
 /// The build's macros, each as it would follow `#define`.
@@ -166,7 +191,12 @@ fn annotate(
     }
     let missing: IndexSet<_> = edit::foreign_includes(outline).map(|it| it.2.to_owned()).collect();
     let needed = missing.iter().find(|name| errors.contains(name.as_str()));
-    if let Some((header, first)) = needed.zip(unsettled.first()) {
+    if needed.is_some_and(|name| reach.uses(headers::classify(name))) && errors.contains("file") {
+        fault.kind = Kind::Unsupported;
+        let help = "help: this backend lacks that library. On a GPU or `sim`, name its folder in \
+                    `include`, or set compiler = \"nvcc\" or \"hipcc\"; else declare a skip";
+        notes.insert(help.to_owned());
+    } else if let Some((header, first)) = needed.zip(unsettled.first()) {
         notes.insert(format!(
             "help: add the folder that has {header} to `include`. It can't be left out while it \
              may define {}; settle each in `defines`, or with a flag like -U{first}",

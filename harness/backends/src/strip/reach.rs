@@ -3,7 +3,7 @@
 //! It goes by names alone, without scopes or types. So every overload and specialisation of a
 //! name stays together, and the compiler chooses among them as it would have.
 
-use super::headers;
+use super::headers::{self, Header};
 use super::outline::{Declaration, Outline, Part, Role};
 use super::parse::Sort;
 use super::tokens::{self, Token, text};
@@ -90,12 +90,12 @@ impl<'o, 'a> Reach<'o, 'a> {
                 words.all(|word| self.has(word) || BUILT_IN.split(' ').any(|it| it == word))
             }
             Role::Directive => match words.skip(2).collect::<Vec<_>>()[..] {
-                ["std"] => true,
+                ["std"] | ["cooperative_groups" | "hipcub", ..] => true,
                 ["nvcuda", ..] => self.has("wmma"),
                 ["thrust", ..] => self.has("thrust"),
                 ["std", ..] | [] => false,
                 [name, ..] => {
-                    headers::is_device_namespace(name)
+                    headers::is_library_namespace(name)
                         || self.outline.namespaces.contains(name)
                         || is_declared(name, &|it| it.role == Role::Named)
                 }
@@ -108,6 +108,11 @@ impl<'o, 'a> Reach<'o, 'a> {
     /// Whether a name is used, or could be pasted together from words that are.
     pub fn has(&self, name: &str) -> bool {
         self.spells(name, if self.pastes { 4 } else { 1 })
+    }
+
+    /// Whether it is a library's header, and one of that library's names is used.
+    pub fn uses(&self, header: Header) -> bool {
+        matches!(header, Header::Library(names) if self.words.iter().any(|it| names.is_match(it)))
     }
 
     fn spells(&self, name: &str, pieces: usize) -> bool {

@@ -112,7 +112,9 @@ impl<'a> Reader<'_, 'a> {
         let at = tokens::outermost(&head).find(|&at| head[at].text == name)?;
         let open = tokens::skip_angles(&head, at + 1).unwrap_or(at + 1);
         let launch = self.launch(&name);
-        self.given = arguments(&head, launch.as_ref().map_or(&[], |it| &it.1));
+        let all = self.outline.files[declaration.file].within(&declaration.bytes);
+        let is_flat = !all.windows(3).any(|it| join(it) == "threadIdx.y");
+        self.given = arguments(&head, launch.as_ref().map_or(&[], |it| &it.1), is_flat);
 
         let mut expression = [&part.scope[..], &[join(&head[at..open])]].concat().join("::");
         if !self.given.is_empty() {
@@ -306,8 +308,8 @@ fn scalar(name: &str) -> Option<Type> {
 }
 
 /// An argument for each of a template's parameters: the launch's where that is a plain value,
-/// else its default, else a common one.
-fn arguments(head: &[Token], launch: &[Token]) -> IndexMap<String, String> {
+/// else its default, else a common one. `is_flat` is whether the kernel's blocks have one axis.
+fn arguments(head: &[Token], launch: &[Token], is_flat: bool) -> IndexMap<String, String> {
     fn list<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
         let inside = tokens::skip_angles(tokens, 1).map_or(&[][..], |end| &tokens[2..end - 1]);
         let items = tokens::items(inside, tokens::outermost(inside));
@@ -320,14 +322,22 @@ fn arguments(head: &[Token], launch: &[Token]) -> IndexMap<String, String> {
     let argument = |(index, parameter): (usize, &[Token])| {
         let end = parameter.iter().position(|it| it.text == "=").unwrap_or(parameter.len());
         let name = text(parameter, end.wrapping_sub(1)).to_owned();
+        let is_block = ["block", "thread", "tpb"].iter().any(|it| name.to_lowercase().contains(it));
+        let is_whole = parameter[..end].iter().any(|it| scalar(&it.text).is_some())
+            && !tokens::mentions(&parameter[..end], &["("]);
+        let value = launched.get(index).map(|it| join(it));
         let common = match text(parameter, 0) {
             "typename" | "class" => "float",
             "bool" => "false",
-            _ if ["block", "thread"].iter().any(|it| name.to_lowercase().contains(it)) => "256",
+            _ if !is_whole => value.as_deref().unwrap_or("?"),
+            _ if !is_flat => "16",
+            _ if is_block => "256",
             _ => "4",
         };
-        let value = launched.get(index).map(|it| join(it)).filter(is_plain);
+        let value = value.clone().filter(is_plain);
         let value = value.or_else(|| parameter.get(end + 1..).map(join));
+        // A function pointer's name is not its last word, and need not be replaced.
+        let name = if name.starts_with([')', ']']) { format!("#{index}") } else { name };
         (name, value.unwrap_or_else(|| common.to_owned()))
     };
     let parameters = if text(head, 0) == "template" { list(head) } else { Vec::new() };

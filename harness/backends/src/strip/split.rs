@@ -48,7 +48,8 @@ pub(super) struct Pieces {
     pub pieces: Vec<Piece>,
     /// The names of the namespaces that were opened.
     pub namespaces: Vec<String>,
-    /// Whether a macro opens a function or class, so that statements pass for declarations.
+    /// Whether a macro opens a bracket that is not seen to close, so that statements could pass
+    /// for declarations.
     pub is_unsure: bool,
 }
 
@@ -69,14 +70,18 @@ pub(super) fn split<'a>(tokens: &[Token<'a>], macros: &Macros<'a>, file: usize) 
             at += 1;
         } else {
             let (end, body) = match statement(tokens, at, macros, position) {
-                Some((end, expanded)) if expanded.iter().map(tokens::depth).sum::<isize>() != 0 => {
+                Some((end, expanded)) if depth(&expanded) != 0 => {
                     let inner = split(&expanded, &Macros::default(), file);
-                    found.is_unsure |= !inner.pieces.is_empty();
-                    scopes.pop_if(|_| inner.namespaces.is_empty());
-                    scopes.extend(inner.namespaces.iter().map(|name| vec![name.clone()]));
-                    found.namespaces.extend(inner.namespaces);
-                    at = end;
-                    continue;
+                    if inner.pieces.is_empty() {
+                        scopes.pop_if(|_| depth(&expanded) < 0);
+                        scopes.extend((depth(&expanded) > 0).then(|| inner.namespaces.clone()));
+                        found.namespaces.extend(inner.namespaces);
+                        at = end;
+                        continue;
+                    }
+                    let closed = closing(tokens, at, macros, position);
+                    found.is_unsure |= closed.is_none();
+                    (closed.unwrap_or(end), Body::None)
                 }
                 Some((end, _)) => (end, Body::None),
                 None => extent(tokens, at),
@@ -119,13 +124,36 @@ fn statement<'a>(
         return (alone && end > at + 1 && (capitals || name == "_Pragma")).then(|| (end, vec![]));
     }
     let expanded = macros.expand(&tokens[at..end], position);
-    let open = expanded.iter().map(tokens::depth).sum::<isize>() != 0;
+    let open = depth(&expanded) != 0;
     let whole = match expanded.last().map(|last| &*last.text) {
         Some("}") => open || split(&expanded, &Macros::default(), 0).ends_in_function(),
         Some(";") => true,
         _ => open,
     };
     whole.then_some((end, expanded))
+}
+
+fn depth(tokens: &[Token]) -> isize {
+    tokens.iter().map(tokens::depth).sum()
+}
+
+/// The index after the macro that closes what the macro here opens.
+fn closing<'a>(
+    tokens: &[Token<'a>],
+    mut at: usize,
+    macros: &Macros<'a>,
+    position: Position,
+) -> Option<usize> {
+    let mut open = 0;
+    while at < tokens.len() {
+        let end = if text(tokens, at + 1) == "(" { skip(tokens, at + 1) } else { at + 1 };
+        open += depth(&macros.expand(&tokens[at..end], position));
+        at = end;
+        if open <= 0 {
+            return (open == 0).then_some(at);
+        }
+    }
+    None
 }
 
 impl Pieces {

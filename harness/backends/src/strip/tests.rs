@@ -16,7 +16,8 @@ fn snapshot(files: &[(&str, &str)]) -> Sources {
 fn check_files(files: &[(&str, &str)]) {
     let sources = snapshot(files);
     let outline = Outline::of(&sources, &[]);
-    let stripped = edit::strip(&outline, &Reach::of(&outline, &["k".to_owned()], &[]), false);
+    let stripped =
+        edit::strip(&outline, &Reach::of(&outline, &["k".to_owned()], &[]), Keep::default());
     for (before, after) in sources.files.iter().zip(&stripped.sources.files) {
         assert_eq!(before.text.lines().count(), after.text.lines().count());
         for (before, after) in before.text.lines().zip(after.text.lines()) {
@@ -124,6 +125,8 @@ fn macros_are_seen_through() {
         #endif
         #define BEGIN namespace lib {
         #define END }
+        #define TABLE(name) __device__ const int name[] = {
+        #define END_TABLE };
         #define UNARY(name, value) HD float name##_op(float x) { return value; }
         #define LAUNCHER(T) template void launch<T>(T*);
         #define APPLY(name, x) name##_op(x)
@@ -131,6 +134,9 @@ fn macros_are_seen_through() {
         HD float half_of(float x) { return x / 2; }
         UNARY(halve, half_of(x))
         UNARY(unused, x) // host
+        TABLE(unused_table) // host
+            1, 2, 3 // host
+        END_TABLE // host
         LAUNCHER(float) // host
         ABSENT_PRAGMA(\"x\") // host
         __global__ void k(float* y) { *y = APPLY(halve, *y); }
@@ -190,7 +196,8 @@ fn no_text_makes_it_panic() {
         let text = (0..16).map(&mut piece).collect::<Vec<_>>().join(" ");
         let sources = snapshot(&[("k.cu", &text)]);
         let outline = Outline::of(&sources, &[]);
-        let stripped = edit::strip(&outline, &Reach::of(&outline, &["k".to_owned()], &[]), false);
+        let stripped =
+            edit::strip(&outline, &Reach::of(&outline, &["k".to_owned()], &[]), Keep::default());
         assert_eq!(stripped.sources.main().text.matches('\n').count(), text.matches('\n').count());
         signatures(&sources, &Default::default());
     }

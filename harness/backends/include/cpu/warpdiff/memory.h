@@ -8,6 +8,12 @@ inline void __threadfence_block() { warpdiff::fence(); }
 inline void __threadfence() { warpdiff::fence(); }
 inline void __threadfence_system() { warpdiff::fence(); }
 
+#if !WARPDIFF_HIP
+// Launches never overlap here.
+inline void cudaGridDependencySynchronize() {}
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
+#endif
+
 inline unsigned __isShared(const void* address) { return warpdiff::is_shared(address); }
 
 template <class T>

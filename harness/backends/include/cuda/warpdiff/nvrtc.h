@@ -1,6 +1,8 @@
 // What nvcc has and NVRTC does not.
 #pragma once
 
+#define __extension__
+
 #ifndef CUDART_VERSION
 #define CUDART_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 #endif
@@ -19,3 +21,10 @@ WARPDIFF_EITHER(uint64_t, uint64_t, long)
 WARPDIFF_EITHER(uint64_t, uint64_t, unsigned long)
 #undef WARPDIFF_EITHER
 #undef WARPDIFF_MIXED
+
+// Each launch here starts after the one before it has ended, so there is nothing to wait for.
+// As templates, these give way to an NVRTC that has them.
+template <int = 0>
+__device__ void cudaGridDependencySynchronize() {}
+template <int = 0>
+__device__ void cudaTriggerProgrammaticLaunchCompletion() {}
