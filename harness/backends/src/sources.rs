@@ -95,12 +95,11 @@ impl Sources {
         &self.files[0]
     }
 
-    /// The indices of the files that an `#include` of `name` in this one could mean.
-    pub(crate) fn matches(&self, file: usize, name: &str) -> Vec<usize> {
-        let beside = self.files[file].path.parent();
-        let folders = beside.into_iter().chain(self.include.iter().map(PathBuf::as_path));
-        let paths = folders.map(|folder| normalize(&folder.join(name)));
-        paths.filter_map(|path| self.files.iter().position(|it| it.path == path)).collect()
+    /// Where a file's `#include` of `name` could lead.
+    pub(crate) fn places(&self, file: &SourceFile, name: &str) -> Vec<PathBuf> {
+        let folders =
+            file.path.parent().into_iter().chain(self.include.iter().map(PathBuf::as_path));
+        folders.map(|folder| normalize(&folder.join(name))).collect()
     }
 
     /// A digest of the files' text, which does not depend on where they are.

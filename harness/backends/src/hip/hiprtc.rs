@@ -112,7 +112,8 @@ impl Toolchain for Hiprtc {
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
         let compat = unit.build.compat;
-        let (options, warnings) = options(&self.arch, unit.build);
+        let (mut options, warnings) = options(&self.arch, unit.build);
+        options.extend(old_names());
         let compilation = Compilation {
             frontend: Frontend::Library(&self.api),
             title: format!("{} for {}", self.name(), self.arch),
@@ -135,6 +136,14 @@ pub(super) fn finish(
     let renames = if unit.build.compat { renames::used(unit.sources) } else { Vec::new() };
     check_parameters(&module)?;
     Ok(Module { warnings, renames, ..module })
+}
+
+/// `hipThreadIdx_x` and its kin, which hip_runtime.h has and hiprtc does not.
+fn old_names() -> impl Iterator<Item = String> {
+    ["threadIdx", "blockIdx", "blockDim", "gridDim"].into_iter().flat_map(|name| {
+        let capital = name[..1].to_uppercase() + &name[1..];
+        ['x', 'y', 'z'].map(|axis| format!("-Dhip{capital}_{axis}={name}.{axis}"))
+    })
 }
 
 fn resources(output: &Output, kernel: &str) -> Result<Option<Resources>, Fault> {

@@ -20,6 +20,8 @@ pub(super) struct Include {
     pub bytes: std::ops::Range<usize>,
     /// `None` where a macro gives it.
     pub header: Option<String>,
+    /// The files of the snapshot that it could mean.
+    pub files: Vec<usize>,
 }
 
 /// An `#if` with all its branches.
@@ -96,7 +98,11 @@ impl<'a> Lines<'a> {
                 let written = tokens::join(&words[1..]);
                 let name = written.strip_prefix(['"', '<']);
                 let header = name.and_then(|it| Some(it.split_once(['"', '>'])?.0.to_owned()));
-                self.includes.push(Include { bytes: token.bytes.clone(), header });
+                self.includes.push(Include {
+                    bytes: token.bytes.clone(),
+                    header,
+                    files: Vec::new(),
+                });
             }
             _ => {}
         }

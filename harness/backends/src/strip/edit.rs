@@ -49,6 +49,9 @@ pub(super) fn strip(outline: &Outline, reach: &Reach, keep: Keep) -> Stripped {
                 blank(file, std::slice::from_ref(token));
             }
         }
+        if kept {
+            lambda_specifiers(lines.within(&declaration.bytes)).for_each(|it| blank(file, it));
+        }
         if kept && declaration.parts.iter().any(|part| part.role == Role::Host) {
             let name = &lines.within(&declaration.bytes)[0].text;
             for definition in outline.macros.definitions(name) {
@@ -92,13 +95,10 @@ pub(super) fn strip(outline: &Outline, reach: &Reach, keep: Keep) -> Stripped {
 pub(super) fn foreign_includes<'o>(
     outline: &'o Outline,
 ) -> impl Iterator<Item = (usize, Range<usize>, &'o str)> {
-    let all = outline.files.iter().enumerate().flat_map(|(file, lines)| {
-        lines
-            .includes
-            .iter()
-            .filter_map(move |it| Some((file, it.bytes.clone(), it.header.as_deref()?)))
-    });
-    all.filter(|(file, _, name)| outline.sources.matches(*file, name).is_empty())
+    outline.files.iter().enumerate().flat_map(|(file, lines)| {
+        let foreign = lines.includes.iter().filter(|it| it.files.is_empty());
+        foreign.filter_map(move |it| Some((file, it.bytes.clone(), it.header.as_deref()?)))
+    })
 }
 
 /// Conditions and definitions outlive the code around them.
@@ -108,6 +108,15 @@ fn goes_with_code(token: &Token) -> bool {
         ["pragma", name] => !matches!(name, "push_macro" | "pop_macro" | "pack" | "once"),
         [name, _] => name == "include",
     }
+}
+
+/// The `__device__` of each `[=] __device__ (…)`. NVRTC refuses it, and in device code it is implied.
+fn lambda_specifiers<'t, 'a>(all: &'t [Token<'a>]) -> impl Iterator<Item = &'t [Token<'a>]> {
+    (1..all.len()).filter(|&at| all[at - 1].text == "]").filter_map(move |start| {
+        let is_specifier = |it: &&Token| matches!(&*it.text, "__host__" | "__device__");
+        let end = start + all[start..].iter().take_while(is_specifier).count();
+        matches!(tokens::text(all, end), "(" | "{").then(|| &all[start..end])
+    })
 }
 
 /// The host functions in a macro that defines a kernel along with what launches it.

@@ -2,8 +2,8 @@
 //! files as they are.
 //!
 //! The files are cut into declarations ([`split`]), tree-sitter reads each ([`parse`]), and those
-//! that the spec's kernels can't reach ([`reach`]) are overwritten with spaces ([`edit`]). Nothing
-//! is ever added to a kernel or changed in one, so a wrong guess shows as a compile error.
+//! that the spec's kernels can't reach ([`reach`]) are overwritten with spaces ([`edit`]). No
+//! statement of a kernel changes, so a wrong guess shows as a compile error.
 
 mod directives;
 mod edit;
@@ -34,35 +34,71 @@ use warpdiff_suite::{Build, Kind};
 /// How the macros begin that a compiler, a vendor's header or a build system sets.
 const PLATFORM: &[&str] = &["_", "CUDA", "HIP", "ROCM", "USE_ROCM", "NDEBUG", "true", "false"];
 
+/// How those begin that come from a host library's headers.
+const LIBRARIES: &[&str] = &["TORCH_VERSION", "C10_", "CUBLAS_VER", "CUDNN_", "NCCL_"];
+
 /// Compiles the unit, with its host code set aside if the toolchain needs that.
 pub fn compile(toolchain: &dyn Toolchain, unit: &Unit) -> Result<Module, Fault> {
+    let whole = || attempt(toolchain, unit, "whole", unit.sources);
+    // nvcc and hipcc take host code themselves, and should see what they see in production.
+    let takes_host_code = matches!(unit.build.compiler.as_deref(), Some("nvcc" | "hipcc"));
+    // The other compilers let a kernel call a function without `__device__`. Only in a program
+    // for nvcc or hipcc is such a function sure to be the host's.
+    let refusal = if takes_host_code || !is_program(unit.sources) {
+        match whole() {
+            Err(fault) if is_refusal(&fault) => Some(fault),
+            result => return result,
+        }
+    } else {
+        None
+    };
+
     let defines = defines(unit.build);
     let outline = Outline::of(unit.sources, &defines);
     let reach = Reach::of(&outline, &unit.build.kernels, &unit.build.symbols);
     let job = Job { toolchain, unit, outline: &outline, reach: &reach };
-    let has_host_code = has_host_code(&outline);
-    // nvcc and hipcc take host code themselves, and should see what they see in production.
-    let takes_host_code = matches!(unit.build.compiler.as_deref(), Some("nvcc" | "hipcc"));
-    if has_host_code && !takes_host_code {
-        // A helper without `__device__` looks like host code, and these compilers allow it.
+    let Some(refusal) = refusal else {
         return job.device_code(true).or_else(|fault| match fault.kind {
-            Kind::Compile => job.attempt("whole", unit.sources).map_err(|_| fault),
+            Kind::Compile => whole().map_err(|_| fault),
             _ => Err(fault),
         });
-    }
+    };
+    let has_host_code = has_host_code(&outline);
     let mut declarations = outline.declarations.iter().zip(&reach.kept);
-    let has_others = declarations.any(|(it, kept)| !kept && is(it, Role::Kernel));
-    job.attempt("whole", unit.sources).or_else(|fault| {
-        if !is_refusal(&fault) || !(has_host_code || has_others) {
-            return Err(fault);
-        }
-        let mut module = job.device_code(has_host_code)?;
-        let place = fault.places.first().map(|it| format!(" ({}:{})", it.file.display(), it.line));
+    if !has_host_code && !declarations.any(|(it, kept)| !kept && is(it, Role::Kernel)) {
+        return Err(refusal);
+    }
+    let mut module = job.device_code(has_host_code)?;
+    if takes_host_code || !has_host_code {
+        let place =
+            refusal.places.first().map(|it| format!(" ({}:{})", it.file.display(), it.line));
         module.warnings.push(format!(
             "the compiler refuses code that this test does not use{}, so that was set aside",
             place.unwrap_or_default()
         ));
-        Ok(module)
+    }
+    Ok(module)
+}
+
+fn attempt(
+    toolchain: &dyn Toolchain,
+    unit: &Unit,
+    folder: &str,
+    sources: &Sources,
+) -> Result<Module, Fault> {
+    let scratch = unit.scratch.join(folder);
+    std::fs::create_dir_all(&scratch).map_err(|error| {
+        Fault::new(Kind::Compile, format!("can't make a folder to compile in: {error}"))
+    })?;
+    toolchain.compile(&Unit { sources, scratch: &scratch, ..*unit })
+}
+
+/// Whether the sources launch a kernel, or have a `main`.
+fn is_program(sources: &Sources) -> bool {
+    sources.files.iter().any(|file| {
+        let all = tokens::scan(&file.text);
+        let is_main = |words: &[tokens::Token]| words[0].text == "int" && words[1].text == "main";
+        tokens::mentions(&all, outline::LAUNCHES) || all.windows(2).any(is_main)
     })
 }
 
@@ -74,27 +110,25 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn attempt(&self, folder: &str, sources: &Sources) -> Result<Module, Fault> {
-        let scratch = self.unit.scratch.join(folder);
-        std::fs::create_dir_all(&scratch).map_err(|error| {
-            Fault::new(Kind::Compile, format!("can't make a folder to compile in: {error}"))
-        })?;
-        self.toolchain.compile(&Unit { sources, scratch: &scratch, ..*self.unit })
-    }
-
     /// Compiles what the kernels reach.
     fn device_code(&self, has_host_code: bool) -> Result<Module, Fault> {
         let (outline, reach) = (self.outline, self.reach);
-        let unsettled = unsettled(outline, reach, self.unit.build);
+        let mut unsettled = unsettled(outline, reach, self.unit.build);
+        let mut libraries = unsettled.clone();
+        libraries.retain(|name| LIBRARIES.iter().any(|prefix| name.starts_with(prefix)));
+        let mut missing = edit::foreign_includes(outline).map(|it| headers::classify(it.2));
+        if !missing.any(|header| matches!(header, Header::Unknown)) {
+            unsettled.clear();
+        }
         // Without host code, no header can be for the host alone.
         let unknown = !has_host_code || !unsettled.is_empty();
         let mut stripped = edit::strip(outline, reach, Keep { unknown, libraries: true });
-        let mut result = self.attempt("device", &stripped.sources);
+        let mut result = attempt(self.toolchain, self.unit, "device", &stripped.sources);
         // The library's names may be in a branch that is not taken.
         if result.as_ref().is_err_and(is_refusal) {
             let bare = edit::strip(outline, reach, Keep { unknown, libraries: false });
-            let second =
-                (bare.absent != stripped.absent).then(|| self.attempt("bare", &bare.sources));
+            let second = (bare.absent != stripped.absent)
+                .then(|| attempt(self.toolchain, self.unit, "bare", &bare.sources));
             if let Some(Ok(module)) = second {
                 (stripped, result) = (bare, Ok(module));
             }
@@ -106,6 +140,10 @@ impl Job<'_> {
             module
                 .warnings
                 .push(format!("compiled without {names}, which no `include` folder has"));
+        }
+        if !libraries.is_empty() {
+            let names = list(&libraries);
+            module.warnings.push(format!("the kernel tests {names}: give the values in `defines`"));
         }
         Ok(module)
     }
@@ -136,10 +174,6 @@ fn has_host_code(outline: &Outline) -> bool {
 
 /// The macros that decide what the kernels are, and that a missing header could define.
 fn unsettled(outline: &Outline, reach: &Reach, build: &Build) -> IndexSet<String> {
-    let mut missing = edit::foreign_includes(outline);
-    if !missing.any(|(_, _, name)| matches!(headers::classify(name), Header::Unknown)) {
-        return IndexSet::new();
-    }
     // `#ifndef TILE`, `#define TILE 16` is a default, and settles nothing. A guard has no value.
     let settles = |name: &String, it: &macros::Definition| {
         let (file, offset) = it.position;

@@ -7,7 +7,7 @@ use super::parse::{Parser, Reading, Sort};
 use super::split::{Body, Piece, split};
 use super::tokens::{self, Token, mentions, text};
 use crate::sources::Sources;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 /// The words that only a launch has.
@@ -70,7 +70,14 @@ pub(super) struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// `defines` are `NAME VALUE`, as they would follow `#define`.
     pub fn of(sources: &'a Sources, defines: &'a [String]) -> Self {
-        let files: Vec<_> = sources.files.iter().map(|file| Lines::scan(&file.text)).collect();
+        let mut files: Vec<_> = sources.files.iter().map(|it| Lines::scan(&it.text)).collect();
+        let indices: HashMap<_, _> = sources.files.iter().map(|it| &it.path).zip(0..).collect();
+        for (file, lines) in sources.files.iter().zip(&mut files) {
+            for include in &mut lines.includes {
+                let paths = include.header.iter().flat_map(|name| sources.places(file, name));
+                include.files = paths.filter_map(|path| indices.get(&path).copied()).collect();
+            }
+        }
         let mut macros = Macros::default();
         for define in defines {
             macros.define(&tokens::scan(define), (usize::MAX, 0));
@@ -99,23 +106,27 @@ impl<'a> Outline<'a> {
 
     /// Leaves alone each file that may be included in the middle of a declaration.
     fn leave_fragments(&mut self) {
-        let (mut outside, mut computed) = (HashSet::from([0]), false);
-        let mut inside = Vec::new();
+        let (mut outside, mut computed) = (HashSet::from([0_usize]), false);
+        let mut inside: Vec<usize> = Vec::new();
         for (file, lines) in self.files.iter().enumerate() {
             for include in &lines.includes {
-                let holds = |it: &Declaration| it.bytes.contains(&include.bytes.start);
-                let within = self.declarations.iter().any(|it| it.file == file && holds(it));
-                computed |= within && include.header.is_none();
-                let found = include.header.iter().flat_map(|it| self.sources.matches(file, it));
-                if within { inside.extend(found) } else { outside.extend(found) }
+                let at = include.bytes.start;
+                let next =
+                    self.declarations.partition_point(|it| (it.file, it.bytes.end) <= (file, at));
+                let next = self.declarations.get(next);
+                if next.is_some_and(|it| it.file == file && it.bytes.contains(&at)) {
+                    computed |= include.header.is_none();
+                    inside.extend(&include.files);
+                } else {
+                    outside.extend(&include.files);
+                }
             }
         }
         inside.extend((0..self.files.len()).filter(|file| computed && !outside.contains(file)));
         let mut seen = HashSet::new();
         while let Some(file) = inside.pop() {
-            let includes = self.files[file].includes.iter().filter_map(|it| it.header.as_ref());
             if seen.insert(file) {
-                inside.extend(includes.flat_map(|it| self.sources.matches(file, it)));
+                inside.extend(self.files[file].includes.iter().flat_map(|it| &it.files));
             }
         }
         self.whole.extend(seen);
@@ -125,7 +136,7 @@ impl<'a> Outline<'a> {
         self.declarations.iter().flat_map(|it| it.parts.iter().map(move |part| (it, part)))
     }
 
-    /// `FILE:LINE`.
+    /// The line that an offset into a file is on.
     pub fn place(&self, file: usize, offset: usize) -> warpdiff_suite::Place {
         let file = &self.sources.files[file];
         let line = file.text[..offset].matches('\n').count() as u32 + 1;

@@ -116,7 +116,9 @@ impl<'a> Body<'a> {
         };
         let indices = self.locals.iter().filter(|(_, value)| has(value, &block));
         let mut found = indices.map(|(name, value)| {
-            let by_thread = has(value, &["threadIdx"]) && has(value, &["blockDim"]);
+            // With a division it counts warps, and a block for each is enough at any width.
+            let by_thread =
+                has(value, &["threadIdx"]) && has(value, &["blockDim"]) && !has(value, &["/"]);
             let free = if by_thread { Extent::Threads(axis) } else { Extent::Blocks(axis) };
             (self.bounds.get(name).cloned().map_or(free, Extent::Bound), by_thread)
         });

@@ -90,6 +90,15 @@ fn a_kernel_that_needs_a_device_library_is_unsupported() {
 }
 
 #[test]
+fn outside_a_program_a_constructor_needs_no_specifier() {
+    let project = Project::recorded("cpu", &["k"]);
+    project.kernel("k", "if (i < n) y[i] = Gain().value * x[i];");
+    let gain = "struct Gain { float value; Gain() : value(2) {} };";
+    project.edit("kernels/k.cu", "__global__", &format!("{gain}\n__global__"));
+    project.run("cpu").exits(0);
+}
+
+#[test]
 fn one_buffer_can_be_passed_twice() {
     let project = Project::recorded("cpu", &["k"]);
     project.kernel("k", "if (i < n) y[i] = x[i] + again[i] + (x != again);");

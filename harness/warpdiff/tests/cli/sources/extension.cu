@@ -20,7 +20,8 @@ struct Traits<c10::BFloat16> : c10::Traits {};
 
 template <class T>
 C10_HOST_DEVICE T double_value(T x) {
-    return typename Traits<T>::Wide(x) * std::max(2, int(Traits<T>::is_half));
+    const auto widen = [=] __host__ __device__() { return typename Traits<T>::Wide(x); };
+    return widen() * std::max(2, int(Traits<T>::is_half));
 }
 
 }  // namespace
