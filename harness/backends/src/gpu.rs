@@ -20,6 +20,10 @@ pub(crate) mod status {
     pub const LAUNCH_FAILURE: u32 = 719;
 }
 
+/// What to do about a bad access, of which a GPU gives neither the line nor the buffer.
+pub(crate) const BAD_ACCESS_HELP: &str =
+    "help: the cpu and sim backends can say more about a bad access";
+
 /// A failed call of a driver.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{description} ({name})")]
@@ -317,9 +321,7 @@ impl<D: Driver> GpuProgram<D> {
 fn kernel_fault(kernel: &str, error: &DriverError) -> Fault {
     let mut fault = fault(&format!("`{kernel}` faulted on the GPU"), error).fatal();
     match error.code {
-        status::ILLEGAL_ADDRESS => {
-            fault.message += "\nhelp: the cpu backends can say more about a bad access";
-        }
+        status::ILLEGAL_ADDRESS => fault.message += &format!("\n{BAD_ACCESS_HELP}"),
         status::LAUNCH_FAILURE => fault.message += "\nhelp: a trap ends a kernel this way",
         _ => {}
     }

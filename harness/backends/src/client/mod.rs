@@ -13,6 +13,8 @@ pub use compiler::Compiler;
 pub use launcher::Launcher;
 pub use remote::relay;
 
+use crate::gpu::BAD_ACCESS_HELP;
+use crate::hip;
 use crate::protocol::{CaseRequest, Job, Outcome, Reply, Request, Stage};
 use crate::sources::Sources;
 use crate::{Alignment, BackendName, Choice, DeviceInfo, Fault, Module, Platform, Unavailable};
@@ -49,6 +51,9 @@ impl Lost {
     /// Lays the loss at the door of `subject`.
     fn blame(self, subject: impl std::fmt::Display) -> Stopped {
         let fault = match self {
+            Self::Died(how) if hip::tells_of_a_bad_access(&how) => {
+                Fault::new(Kind::OutOfBounds, format!("{subject} {how}\n{BAD_ACCESS_HELP}"))
+            }
             Self::Died(how) => Fault::new(Kind::Crash, format!("{subject} {how}")),
             Self::TimedOut(limit) => Fault::new(
                 Kind::Timeout,

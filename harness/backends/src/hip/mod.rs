@@ -64,6 +64,14 @@ pub fn toolchain(arch: &str) -> Result<Box<dyn Toolchain>, Unavailable> {
     }
 }
 
+/// Whether a dead worker's last words are those with which ROCm 6 aborts, where CUDA and ROCm 7
+/// return their error for an illegal address.
+pub(crate) fn tells_of_a_bad_access(last_words: &str) -> bool {
+    ["Memory access fault by GPU", "MEMORY_APERTURE_VIOLATION", "HSA_STATUS_ERROR_MEMORY_FAULT"]
+        .iter()
+        .any(|words| last_words.contains(words))
+}
+
 fn load() -> Result<Runtime, String> {
     let Some(file) = variable(SUBSTITUTE) else { return SEARCH.load(&RUNTIME, Runtime::resolve) };
     (Library::open(&std::path::absolute(&file).unwrap_or_default()))
