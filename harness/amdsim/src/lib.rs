@@ -21,6 +21,7 @@ mod run;
 
 pub use arch::Arch;
 pub use fault::{Fault, Kind, Site, Unreadable};
+pub use isa::decodes;
 pub use lines::Line;
 pub use memory::{Buffer, Memory};
 pub use module::{Disassembler, Kernel, Module};

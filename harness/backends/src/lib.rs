@@ -38,6 +38,7 @@ pub use device::{
 };
 pub use fault::{Fault, Unavailable};
 pub use name::{BackendName, Choice, Platform};
-pub use protocol::{CaseRequest, Outcome, Trial};
+pub use prebuilt::is_module;
+pub use protocol::{CaseRequest, Outcome, Trial, is_message};
 pub use toolchain::{Class, Kernel, Module, Parameter, Symbol, Toolchain, Unit, Usage};
 pub use worker::serve;

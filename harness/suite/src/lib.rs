@@ -31,6 +31,7 @@ pub use cases::Judge;
 pub use discover::Entry;
 pub use error::{Excerpt, Place, SpecError};
 pub use expect::{Allow, Expect};
+pub use expr::has_value;
 pub use host::{Host, HostCall, HostParameter};
 pub use import::Imported;
 pub use kind::Kind;

@@ -83,6 +83,18 @@ pub struct Code {
     indexing: Option<cross_lane::Relative>,
 }
 
+/// Whether an instruction is implemented. For the fuzz target.
+pub fn decodes(line: &str, arch: Arch) -> bool {
+    struct Line<'a>(&'a str);
+
+    impl Disassembler for Line<'_> {
+        fn instruction(&self, _: &[u8]) -> Option<(String, usize)> {
+            Some((self.0.to_owned(), 4))
+        }
+    }
+    Code::decode(&[0; 4], 0, arch, &Line(line)).unsupported.is_empty()
+}
+
 impl Code {
     pub fn decode(bytes: &[u8], address: u64, arch: Arch, source: &dyn Disassembler) -> Self {
         let mut code = Self {

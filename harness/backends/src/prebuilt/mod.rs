@@ -38,6 +38,13 @@ pub(crate) fn unbundle(bytes: &[u8]) -> Result<Vec<u8>, String> {
     container::images(bytes)?.first().ok_or("it holds no code for a GPU")?.bytes()
 }
 
+/// Whether every image in a file can be read. For the fuzz target.
+pub fn is_module(file: &[u8]) -> bool {
+    let readable =
+        |image: &Image| image.bytes().is_ok_and(|bytes| Contents::of(image.format, &bytes).is_ok());
+    container::images(file).is_ok_and(|images| images.iter().all(readable))
+}
+
 /// The unit's module, as far as it is for `arch`.
 pub(crate) fn load(unit: &Unit, arch: &str) -> Result<Module, Fault> {
     let (build, file) = (unit.build, unit.sources.main());

@@ -183,3 +183,8 @@ impl Outcome {
         self.faults.iter().any(|fault| fault.fatal)
     }
 }
+
+/// Whether a frame holds a request or a reply. For the fuzz target.
+pub fn is_message(frame: &[u8]) -> bool {
+    receive::<Request>(&mut &*frame).is_ok() | receive_sized::<Reply>(&mut &*frame).is_ok()
+}

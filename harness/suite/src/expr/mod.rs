@@ -199,3 +199,10 @@ pub(crate) fn split_identifier(text: &str) -> (&str, &str) {
 pub(crate) fn is_identifier(text: &str) -> bool {
     !text.is_empty() && split_identifier(text).1.is_empty()
 }
+
+/// Whether a text is an expression that has a value where `n` is 10. For the fuzz target.
+pub fn has_value(text: &str) -> bool {
+    let mut scope = Scope::default();
+    scope.set("n", Ok(Value::Int(10)));
+    Expr::parse(text, Span::default()).and_then(|expr| expr.eval(&scope)).is_ok()
+}

@@ -1,0 +1,98 @@
+//! Feeds any bytes to each parser that warpdiff has of its own. None may panic, hang or take much
+//! memory. Each function says whether its input was accepted.
+//!
+//! `cargo +nightly fuzz run TARGET fuzz/corpus/TARGET fuzz/seeds/TARGET` fuzzes one. Built without
+//! cargo-fuzz, a target runs the files that it is given.
+//!
+//! Internal to warpdiff: this API may change in any release.
+
+use warpdiff_amdsim::{Arch, Disassembler, Module};
+
+#[macro_export]
+macro_rules! target {
+    ($name:ident) => {
+        #[cfg(fuzzing)]
+        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+            $crate::$name(bytes);
+        });
+
+        #[cfg(not(fuzzing))]
+        fn main() -> std::io::Result<()> {
+            for file in std::env::args().skip(1) {
+                println!("{file}: accepted: {}", $crate::$name(&std::fs::read(&file)?));
+            }
+            Ok(())
+        }
+    };
+}
+
+/// A spec's expression, which is also evaluated.
+pub fn expression(bytes: &[u8]) -> bool {
+    std::str::from_utf8(bytes).is_ok_and(warpdiff_suite::has_value)
+}
+
+/// The body of a message to or from a worker.
+pub fn protocol(bytes: &[u8]) -> bool {
+    warpdiff_backends::is_message(&[&(bytes.len() as u64).to_le_bytes(), bytes].concat())
+}
+
+/// A compiled module of either vendor, in any container.
+pub fn code_object(bytes: &[u8]) -> bool {
+    struct Nothing;
+
+    impl Disassembler for Nothing {
+        fn instruction(&self, _: &[u8]) -> Option<(String, usize)> {
+            Some(("s_endpgm".into(), 1024))
+        }
+    }
+    let simulated = Module::load(bytes, Arch::Gfx942, 1 << 32, &Nothing).is_ok();
+    warpdiff_backends::is_module(bytes) & simulated
+}
+
+/// Instructions as the disassembler spells them, one on each line.
+pub fn instruction(bytes: &[u8]) -> bool {
+    let decodes = |line: &&str| Arch::ALL.map(|arch| warpdiff_amdsim::decodes(line, arch));
+    String::from_utf8_lossy(bytes).lines().filter(|line| decodes(line).contains(&true)).count() > 0
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::{Config, TestRng, TestRunner};
+    use std::cell::Cell;
+
+    /// Damages each seed in a few places. Some must still be accepted and some refused, or the
+    /// damage never reached the parser's depths.
+    fn survives(target: fn(&[u8]) -> bool, seeds: Vec<&'static [u8]>, alphabet: Vec<u8>) {
+        let edit = (any::<Index>(), 0..3usize, prop::collection::vec(select(alphabet), 0..3));
+        let inputs = (select(seeds), prop::collection::vec(edit, 1..4));
+        let config = Config { cases: 20_000, failure_persistence: None, ..Config::default() };
+        let (rng, accepted) = (TestRng::deterministic_rng(config.rng_algorithm), Cell::new(0));
+        let outcome = TestRunner::new_with_rng(config, rng).run(&inputs, |(seed, edits)| {
+            let mut bytes = seed.to_vec();
+            for (at, removed, added) in edits {
+                let at = at.index(bytes.len() + 1);
+                // In a binary, a change of length would only ever move everything out of place.
+                let removed = if seed.is_ascii() { removed } else { added.len() };
+                bytes.splice(at..bytes.len().min(at + removed), added);
+            }
+            accepted.set(accepted.get() + u32::from(target(&bytes)));
+            Ok(())
+        });
+        outcome.unwrap();
+        assert!((500..19_500).contains(&accepted.get()), "{} were accepted", accepted.get());
+    }
+
+    #[test]
+    fn a_damaged_code_object_is_read_or_refused() {
+        let seed = include_bytes!("../seeds/code_object/gfx942.hsaco");
+        survives(super::code_object, vec![seed], vec![0, 1, 0x40, 0x7f, 0x80, 0xff]);
+    }
+
+    #[test]
+    fn a_damaged_instruction_is_decoded_or_refused() {
+        let lines = include_str!("../seeds/instruction/lines.txt").lines().map(str::as_bytes);
+        survives(super::instruction, lines.collect(), b"0123456789vsa[]:,|-_ ".to_vec());
+    }
+}
