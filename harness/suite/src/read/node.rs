@@ -36,8 +36,18 @@ impl Node {
     pub fn parse(text: &str, name: &str) -> Result<Self, Fault> {
         let table = DeTable::parse(text).map_err(|error| {
             let span = error.span().map(Span::from).unwrap_or_default();
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next();
+            let line = line.unwrap_or_default();
             let help = match error.message() {
                 message if message.contains("duplicate") => "give each key and table once",
+                _ if line.contains('\r') => "save the file with LF or CRLF line ends",
+                _ if line.contains('\u{a0}') => "this line has a no-break space: type a plain one",
+                _ if line.contains(['“', '”', '‘', '’']) => {
+                    "use straight quotes, not curly ones"
+                }
+                _ if line.starts_with("```") => "remove the Markdown fence",
+                message if message.contains("escape") => "write a path with `/`, not `\\`",
                 _ => "names and expressions go in quotes, and every quote and bracket is closed",
             };
             span.fault(format!("this is not TOML: {}", error.message())).help(help)

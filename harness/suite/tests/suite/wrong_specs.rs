@@ -4,6 +4,11 @@ use crate::support::*;
 #[rustfmt::skip]
 const WRONG: &[(&str, &str, u32, &str, &str)] = &[
     ("source", "sorce", 1, "unknown key `sorce`", "`source`"),
+    ("source =", "source\u{a0}=", 1, "not TOML", "no-break space"),
+    ("source", "```toml\nsource", 1, "not TOML", "Markdown fence"),
+    ("\"k.cu\"", "“k.cu”", 1, "not TOML", "straight quotes"),
+    ("k.cu", "src\\k.cu", 1, "not TOML", "with `/`"),
+    ("\n[params]", "\r[params]", 1, "not TOML", "line ends"),
     ("k.cu", "k.cuh", 1, "there is no file", "`k.cu`"),
     ("[params]", "cases = 0\n[params]", 2, "`cases` is 0", "default"),
     ("[params]", "timeout = -1\n[params]", 2, "`timeout` is -1", "default"),

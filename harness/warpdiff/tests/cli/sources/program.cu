@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(Block) twice(const T* x, T* y, int n) {
     static_assert(sizeof(__nv_bfloat16) == 2 && std::is_floating_point<T>::value, "");
     const float2 pair = make_float2(Span<T>(x, n).at(i ^ 1), gains[1]);
     const float2 mine = tile.shfl_xor(pair, 1);
-    if (i < min(int64_t(n), 1L << 40)) y[i] = mine.x * mine.y;
+    if (i < min(int64_t(n), 1L << 40)) y[min(n - 1, blockIdx.x * Block + threadIdx.x)] = mine.x * mine.y;
 }
 
 template __global__ void twice<double, 64>(const double*, double*, int);

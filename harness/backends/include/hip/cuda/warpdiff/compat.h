@@ -78,6 +78,18 @@ WARPDIFF_DOTS(int, int16_t, int8_t, char4)
 WARPDIFF_DOTS(unsigned, uint16_t, uint8_t, uchar4)
 #undef WARPDIFF_DOTS
 
+// ROCm 6 takes `min(n - 1, threadIdx.x)` in double, which can't be an index. These give an integer
+// of the same value, so a negative operand still compares otherwise than on CUDA.
+#define WARPDIFF_ORDERED(Wide, A, B)                                         \
+    WARPDIFF_FALLBACK Wide min(A a, B b) { return (Wide)a < b ? (Wide)a : b; } \
+    WARPDIFF_FALLBACK Wide max(A a, B b) { return (Wide)a < b ? b : (Wide)a; }
+#define WARPDIFF_MIXED(Wide, A, B) WARPDIFF_ORDERED(Wide, A, B) WARPDIFF_ORDERED(Wide, B, A)
+WARPDIFF_MIXED(long long, int, unsigned)
+WARPDIFF_MIXED(long long, long, long long)
+WARPDIFF_MIXED(unsigned long long, unsigned long, unsigned long long)
+#undef WARPDIFF_ORDERED
+#undef WARPDIFF_MIXED
+
 WARPDIFF_FALLBACK void __trap() { __builtin_trap(); }
 
 // CUDA promises only a sleep of at most twice the time, which may be none.
