@@ -6,7 +6,7 @@ use crate::{Arch, Buffer, Memory, Unreadable};
 use object::read::elf::ElfFile64;
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable,
-    RelocationFlags, RelocationTarget, SectionKind, SymbolKind,
+    RelocationFlags, RelocationTarget, SymbolKind,
 };
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ pub struct Module {
     pub(crate) file: Box<[u8]>,
     pub(crate) code: Code,
     image: Vec<u8>,
-    /// The objects in the image's writable sections, by address.
+    /// The image's objects, by address.
     variables: Vec<(String, Range<usize>)>,
     /// Where the code, the constants and the loader's tables end.
     fixed: usize,
@@ -79,10 +79,9 @@ impl Module {
             Ok(Kernel { metadata, entry: (address + at).wrapping_add(offset), descriptor })
         });
         let kernels = kernels.collect::<Result<_, Unreadable>>()?;
-        let variables = variables(&elf, image.len());
+        let (variables, first_writable) = variables(&elf, image.len());
         // In a stripped file, what lies between the variables may be one that has lost its name.
-        let first = variables.first().filter(|_| elf.symbol_table().is_some());
-        let fixed = first.map_or(image.len(), |(_, bytes)| bytes.start);
+        let fixed = first_writable.filter(|_| elf.symbol_table().is_some()).unwrap_or(image.len());
         Ok(Self { arch, address, file: file.into(), code, image, variables, fixed, kernels })
     }
 
@@ -109,7 +108,7 @@ impl Module {
         for (name, range) in
             [("the module's constants", 0..self.fixed)].into_iter().chain(variables)
         {
-            // An alias of an earlier variable is mapped already.
+            // A constant, or an alias of an earlier variable, is mapped already.
             let Some(gap) = range.start.checked_sub(end) else { continue };
             let bytes;
             (bytes, rest) = rest[gap..].split_at_mut(range.len());
@@ -167,21 +166,23 @@ fn relocate(elf: &Elf, address: u64, image: &mut [u8]) -> Result<(), Unreadable>
     Ok(())
 }
 
-fn variables(elf: &Elf, image_size: usize) -> Vec<(String, Range<usize>)> {
-    let objects = elf.symbols().chain(elf.dynamic_symbols());
-    let mut variables: Vec<_> = objects
-        .filter(|symbol| symbol.kind() == SymbolKind::Data && symbol.size() > 0)
-        .filter_map(|symbol| {
-            let section = elf.section_by_index(symbol.section_index()?).ok()?;
-            let start = symbol.address() as usize;
-            let end = start.checked_add(symbol.size() as usize).filter(|&end| end <= image_size)?;
-            let writable =
-                matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData);
-            let relocated = section.name().ok()?.starts_with(".data.rel.ro");
-            (writable && !relocated).then_some((symbol.name().ok()?.to_owned(), start..end))
-        })
-        .collect();
+/// The objects by address, and where the first is that kernels may write.
+fn variables(elf: &Elf, image_size: usize) -> (Vec<(String, Range<usize>)>, Option<usize>) {
+    let (mut variables, mut first_writable) = (Vec::new(), None);
+    for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
+        let start = symbol.address() as usize;
+        let bytes = start..start.saturating_add(symbol.size() as usize);
+        let section = symbol.section_index().and_then(|index| elf.section_by_index(index).ok());
+        let (Some(section), Ok(name)) = (section, symbol.name()) else { continue };
+        if symbol.kind() != SymbolKind::Data || bytes.is_empty() || bytes.end > image_size {
+            continue;
+        }
+        // The loader's tables lie between the relocated constants and these.
+        if section.name().is_ok_and(|name| [".data", ".bss"].contains(&name)) {
+            first_writable = Some(start.min(first_writable.unwrap_or(start)));
+        }
+        variables.push((name.to_owned(), bytes));
+    }
     variables.sort_by_key(|(_, bytes)| bytes.start);
-    variables.dedup();
-    variables
+    (variables, first_writable)
 }

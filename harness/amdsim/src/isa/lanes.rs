@@ -1,6 +1,6 @@
 //! A value in each of 64 lanes, and masks of lanes.
 
-use multiversion::multiversion;
+use std::ops::{Deref, DerefMut};
 
 /// A vector register.
 pub type Lanes = [u32; 64];
@@ -20,42 +20,83 @@ pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
 /// Copies the lanes of the mask.
 #[inline(always)]
 pub fn blend(to: &mut Lanes, from: &Lanes, mask: u64) {
-    if mask == u64::MAX { *to = *from } else { blend_some(to, from, mask) }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn blend_some(to: &mut Lanes, from: &Lanes, mask: u64) {
-    for half in [0, 32] {
-        let mask = (mask >> half) as u32;
-        for lane in 0..32 {
-            let chosen = (mask >> lane & 1).wrapping_neg();
-            to[half + lane] = to[half + lane] & !chosen | from[half + lane] & chosen;
+    for ((to, from), mask) in
+        to.as_chunks_mut::<32>().0.iter_mut().zip(from.as_chunks::<32>().0).zip(halves(mask))
+    {
+        match mask {
+            0 => {}
+            u32::MAX => *to = *from,
+            _ => (0..32).for_each(|lane| {
+                let chosen = u32::from(mask & BITS[lane] != 0).wrapping_neg();
+                to[lane] = to[lane] & !chosen | from[lane] & chosen;
+            }),
         }
     }
 }
 
 /// Gives each lane its bit of the mask.
-#[multiversion(targets("x86_64+avx2"))]
+#[inline(always)]
 pub fn expand(to: &mut Lanes, mask: u64) {
-    for half in [0, 32] {
-        for lane in 0..32 {
-            to[half + lane] = (mask >> half) as u32 >> lane & 1;
-        }
+    for (to, mask) in to.as_chunks_mut::<32>().0.iter_mut().zip(halves(mask)) {
+        (0..32).for_each(|lane| to[lane] = u32::from(mask & BITS[lane] != 0));
     }
 }
 
 /// The mask of the lanes that are not zero.
-#[multiversion(targets("x86_64+avx2"))]
+#[inline(always)]
 pub fn compress(from: &Lanes) -> u64 {
-    let mut mask = 0;
-    for half in [0, 32] {
-        let mut bits = 0;
-        for lane in 0..32 {
-            bits |= u32::from(from[half + lane] != 0) << lane;
-        }
-        mask |= u64::from(bits) << half;
+    let half = |first: usize| {
+        (0..32).fold(0, |mask, lane| {
+            mask | BITS[lane] & u32::from(from[first + lane] != 0).wrapping_neg()
+        })
+    };
+    u64::from(half(32)) << 32 | u64::from(half(0))
+}
+
+#[inline(always)]
+fn halves(mask: u64) -> [u32; 2] {
+    [mask as u32, (mask >> 32) as u32]
+}
+
+/// A table in place of shifts, which not every host has for vectors.
+const BITS: [u32; 32] = {
+    let (mut bits, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        bits[lane] = 1 << lane;
+        lane += 1;
     }
-    mask
+    bits
+};
+
+/// A wave's vector registers. Each starts a cache line, or the host's vector loads would span two.
+pub struct Registers(Vec<Aligned>);
+
+#[derive(Clone)]
+#[repr(C, align(64))]
+struct Aligned(Lanes);
+
+impl Registers {
+    pub fn new(count: usize) -> Self {
+        Self(vec![Aligned(ZERO); count])
+    }
+}
+
+impl Deref for Registers {
+    type Target = [Lanes];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Lanes] {
+        // SAFETY: an `Aligned` is a `Lanes` with no padding.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }
+    }
+}
+
+impl DerefMut for Registers {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Lanes] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len()) }
+    }
 }
 
 /// For each lane, the lane that it reads. One above 63 gives 0.

@@ -59,6 +59,28 @@ fn failing(kind: Kind, what: String) -> Op {
     Box::new(move |wave, group, _| Err(group.fail(wave, kind, &what)))
 }
 
+/// The text and the size of the instruction that `code` starts with, which has at least a word.
+fn disassemble(code: &[u8], arch: Arch, source: &dyn Disassembler) -> (String, usize) {
+    const LONGEST: usize = 20;
+    const VOP3: u64 = 0x35;
+    const INLINE_ZERO: u64 = 0x80;
+    let mut bytes = code[..code.len().min(LONGEST)].to_vec();
+    // Newer compilers put a constant 0 in the source fields that an RDNA instruction does not have,
+    // and older disassemblers insist on their being clear.
+    for field in [50, 41] {
+        if let Some(found) = source.instruction(&bytes) {
+            return found;
+        }
+        let Some(first) = bytes.first_chunk_mut().filter(|_| arch.is_rdna()) else { break };
+        let bits = u64::from_le_bytes(*first);
+        if bits >> 26 & 0x3f == VOP3 && bits >> field & 0x1ff == INLINE_ZERO {
+            *first = (bits ^ INLINE_ZERO << field).to_le_bytes();
+        }
+    }
+    let unknown = || (format!(".long {:#010x}", u32::from_le_bytes(code.as_chunks().0[0])), 4);
+    source.instruction(&bytes).unwrap_or_else(unknown)
+}
+
 struct Instruction {
     op: Op,
     words: u8,
@@ -108,9 +130,7 @@ impl Code {
             indexing: None,
         };
         while let Some(rest) = bytes.get(4 * code.instructions.len()..).filter(|it| it.len() >= 4) {
-            let (line, size) = source.instruction(rest).unwrap_or_else(|| {
-                (format!(".long {:#010x}", u32::from_le_bytes(rest.as_chunks().0[0])), 4)
-            });
+            let (line, size) = disassemble(rest, arch, source);
             let (line, words) =
                 (line.split("//").next().unwrap_or_default().trim(), size.div_ceil(4).max(1));
             let op = code.instruction(line).unwrap_or_else(|why| {
@@ -147,6 +167,9 @@ impl Code {
         match (op, texts.iter().find_map(Text::left_over)) {
             (Some(op), None) => Ok(op),
             (Some(_), Some(name)) => Err(format!("`{name}` is not implemented, in `{line}`")),
+            (None, _) if line.starts_with(".long") => {
+                Err(format!("the disassembler does not know `{line}`"))
+            }
             (None, _) => Err(format!("the instruction `{line}` is not implemented")),
         }
     }

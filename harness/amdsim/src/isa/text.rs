@@ -51,7 +51,7 @@ impl Operand {
             .or_else(|| within("|", "|").map(|it| Self { abs: true, ..it }))
             .or_else(|| within("sext(", ")").map(|it| Self { sext: true, ..it }))
             .or_else(|| within("", ".h").map(|it| Self { high: true, ..it }))
-            .or_else(|| within("", ".l"))
+            .or_else(|| within("", ".l").or_else(|| within("lit(", ")")))
             .or_else(|| Self::named(text))
     }
 

@@ -1,7 +1,7 @@
 //! A wave's registers, and which of their bits are undefined.
 
 use super::Context;
-use crate::isa::lanes::{Lanes, ZERO, blend, set_bits};
+use crate::isa::lanes::{Lanes, Registers, ZERO, blend, set_bits};
 
 /// The scalar registers with names, numbered as gfx9 encodes them.
 pub const VCC: usize = 106;
@@ -74,7 +74,7 @@ pub struct Wave {
     pub branches: u64,
     pub scalars: [u32; SCALARS],
     /// The accumulation registers follow the 256 ordinary ones.
-    pub vectors: Vec<Lanes>,
+    pub vectors: Registers,
     /// Each lane's, one after the other.
     pub scratch: Store,
     /// Whether any register has had an undefined bit. Until one has, nothing is tracked.
@@ -96,7 +96,7 @@ impl Wave {
             mode: 0,
             branches: 0,
             scalars: [0; SCALARS],
-            vectors: vec![ZERO; registers],
+            vectors: Registers::new(registers),
             scratch: Store::new(lanes * context.dispatch.private, context.options.sanitize),
             tainted: false,
             undefined_scalars: [Default::default(); SCALARS],

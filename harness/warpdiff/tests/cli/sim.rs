@@ -64,6 +64,19 @@ fn rocms_worst_errors_are_those_measured_on_hardware() {
     }
 }
 
+/// NVIDIA's shifts clamp their count, and AMD's wrap it.
+#[test]
+fn a_shift_by_the_width_differs_from_an_nvidia_gpus() {
+    let spec = repository().join("examples/port-faults/shift_by_width.kernel.toml");
+    let golden = repository().join("harness/warpdiff/tests/sim/golden");
+    let run =
+        ["run", spec.to_str().unwrap(), "--golden", golden.to_str().unwrap(), "--backend", SIM];
+    let Some(ran) = Project::new().warpdiff(&run).unless_unavailable() else { return };
+    let result = ran.gives("shift_by_width", "fail/mismatch").result("shift_by_width");
+    assert_eq!(result["params"]["bits"], 32);
+    Project::new().warpdiff(&[&run[..], &["-D", "FIXED"]].concat()).exits(0);
+}
+
 #[test]
 fn a_result_lists_the_inexact_instructions_that_ran() {
     let project = Project::new();

@@ -4,12 +4,13 @@ use super::Transfer;
 use crate::Kind;
 use crate::isa::Stop;
 use crate::isa::control::check;
-use crate::isa::lanes::set_bits;
+use crate::isa::lanes::{Lanes, ZERO, set_bits};
 use crate::isa::text::{Operand, Text};
 use crate::memory::{PRIVATE, SHARED, aperture};
 use crate::run::group::Group;
 use crate::run::report::Use;
 use crate::run::wave::{Scalar, Wave};
+use multiversion::multiversion;
 use std::ops::Range;
 
 /// The sum of a vector and a scalar, in some space.
@@ -87,27 +88,24 @@ impl Address {
                     std::array::from_fn(|word| u64::from(wave.scalars[at + word]));
                 let start = ((high & 0xffff) << 32 | low) + std::mem::take(&mut scalar);
                 match (high >> 16, flags >> 23 & 1) {
-                    (0, 0) => Frame { origin: start, mask: narrow, limit: Some(size) },
+                    // CDNA ignores the stride of a buffer that is not indexed.
+                    (stride @ ..0x8000, 0) if stride == 0 || wave.lanes == 64 => {
+                        Frame { origin: start, mask: narrow, limit: Some(size) }
+                    }
                     // gfx90a's scratch, where scalar offsets count the bytes of a whole wave.
                     (0x8000, 1) => {
                         scalar = start / wave.lanes as u64;
                         Frame { origin: PRIVATE, mask: narrow, limit: None }
                     }
                     _ => {
-                        let why = "a buffer resource with a stride is not implemented";
+                        let why =
+                            "a buffer resource that is strided or swizzled is not implemented";
                         return Err(group.fail(wave, Kind::Unsupported, why));
                     }
                 }
             }
         };
-        let bases = &mut transfer.bases;
-        match &wave.vectors[self.vector.clone()] {
-            [low, high] => (0..64).for_each(|at| {
-                bases[at] = scalar.wrapping_add(u64::from(high[at]) << 32 | u64::from(low[at]));
-            }),
-            [low] => (0..64).for_each(|at| bases[at] = scalar.wrapping_add(low[at].into())),
-            _ => bases.fill(scalar),
-        }
+        sum(&mut transfer.bases, &wave.vectors[self.vector.clone()], scalar);
         Ok(frame)
     }
 }
@@ -122,11 +120,24 @@ impl Frame {
     /// Sets the addresses for an access of `size` bytes, and gives those of the lanes that make it.
     #[inline]
     pub fn locate(&self, transfer: &mut Transfer, offset: i64, size: usize, lanes: u64) -> u64 {
-        for (address, base) in transfer.addresses.iter_mut().zip(&transfer.bases) {
-            *address = self.origin.wrapping_add(base.wrapping_add_signed(offset) & self.mask);
-        }
+        place(&mut transfer.addresses, &transfer.bases, offset, self);
         let Some(limit) = self.limit else { return lanes };
         let within = |&lane: &usize| transfer.addresses[lane] - self.origin + size as u64 <= limit;
         set_bits(lanes).filter(within).map(|lane| 1 << lane).sum()
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+fn sum(bases: &mut [u64; 64], vector: &[Lanes], scalar: u64) {
+    let [low, high] = [0, 1].map(|word| vector.get(word).unwrap_or(&ZERO));
+    for lane in 0..64 {
+        bases[lane] = scalar.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]));
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+fn place(addresses: &mut [u64; 64], bases: &[u64; 64], offset: i64, frame: &Frame) {
+    for (address, base) in addresses.iter_mut().zip(bases) {
+        *address = frame.origin.wrapping_add(base.wrapping_add_signed(offset) & frame.mask);
     }
 }

@@ -5,6 +5,7 @@
 mod address;
 mod atomic;
 mod transfer;
+mod window;
 
 pub use transfer::Transfer;
 

@@ -1,17 +1,14 @@
 //! Moving data between lanes and flat addresses, under the sanitizers' eyes.
 
+use super::window::{Data, Window, within};
 use crate::isa::Stop;
-use crate::isa::lanes::{Lanes, ZERO, blend, set_bits};
-use crate::memory::{Bytes, HOSTCALL, PRIVATE, SHARED, SYSTEM, aperture};
+use crate::isa::lanes::{Field, ZERO, blend, set_bits};
+use crate::memory::{PRIVATE, SHARED, aperture};
 use crate::run::group::Group;
 use crate::run::races::Access;
 use crate::run::report::Use;
 use crate::run::wave::{Origin, Store, Wave};
-use multiversion::multiversion;
 use std::ops::Range;
-
-/// Up to 16 bytes for each lane.
-type Data = [Lanes; 4];
 
 /// One access by a wave.
 #[repr(align(64))]
@@ -31,99 +28,6 @@ pub enum Overrun {
     Vector,
     /// The lanes are the words of one load, which must start in bounds.
     Scalar,
-}
-
-/// A buffer, the LDS or the scratch.
-struct Window<'a> {
-    start: u64,
-    size: usize,
-    /// How far apart the lanes' own copies are; 0 where they share one.
-    stride: usize,
-    bytes: Bytes<'a>,
-    undefined: Option<Bytes<'a>>,
-}
-
-impl<'a> Window<'a> {
-    /// The one that has this address, if any does; if not, perhaps one that does not.
-    fn near(address: u64, wave: &'a mut Wave, group: &'a mut Group) -> Option<Self> {
-        let context = group.context;
-        let whole = |start, bytes: Bytes<'a>, undefined| Self {
-            start,
-            size: bytes.len(),
-            stride: 0,
-            bytes,
-            undefined,
-        };
-        let own = |start, Store { bytes, undefined }: &'a mut Store| {
-            whole(start, Bytes::of(bytes), undefined.as_deref_mut().map(Bytes::of))
-        };
-        Some(match aperture(address) {
-            SHARED => own(SHARED, &mut group.lds),
-            PRIVATE => {
-                let size = context.dispatch.private;
-                Self { size, stride: size, ..own(PRIVATE, &mut wave.scratch) }
-            }
-            SYSTEM => whole(SYSTEM, context.system, None),
-            HOSTCALL => whole(HOSTCALL, group.mailbox.bytes(), None),
-            _ => {
-                let (buffer, _) = context.memory.nearest(address)?;
-                whole(buffer.address, buffer.bytes, buffer.undefined.as_deref().map(Bytes))
-            }
-        })
-    }
-
-    /// The lanes whose `size` bytes are all inside.
-    fn holds(&self, addresses: &[u64; 64], size: usize) -> u64 {
-        self.size.checked_sub(size).map_or(0, |last| within(addresses, self.start, last as u64))
-    }
-
-    #[inline(always)]
-    fn offset(&self, address: u64, lane: usize) -> usize {
-        (address - self.start) as usize + lane * self.stride
-    }
-
-    fn read(&self, bytes: Bytes, addresses: &[u64; 64], lanes: u64, size: usize, to: &mut Data) {
-        let places = set_bits(lanes).map(|lane| (lane, self.offset(addresses[lane], lane)));
-        match size {
-            1 => places.for_each(|(lane, at)| to[0][lane] = bytes.get(at, 1) as u32),
-            2 => places.for_each(|(lane, at)| to[0][lane] = bytes.get(at, 2) as u32),
-            4 => places.for_each(|(lane, at)| deal(bytes.words::<1>(at), to, lane)),
-            8 => places.for_each(|(lane, at)| deal(bytes.words::<2>(at), to, lane)),
-            12 => places.for_each(|(lane, at)| deal(bytes.words::<3>(at), to, lane)),
-            _ => places.for_each(|(lane, at)| deal(bytes.words::<4>(at), to, lane)),
-        }
-    }
-
-    fn write(&self, bytes: Bytes, addresses: &[u64; 64], lanes: u64, size: usize, from: &Data) {
-        let places = set_bits(lanes).map(|lane| (lane, self.offset(addresses[lane], lane)));
-        match size {
-            1 => places.for_each(|(lane, at)| bytes.set(at, 1, from[0][lane].into())),
-            2 => places.for_each(|(lane, at)| bytes.set(at, 2, from[0][lane].into())),
-            4 => places.for_each(|(lane, at)| bytes.set_words::<1>(at, collect(from, lane))),
-            8 => places.for_each(|(lane, at)| bytes.set_words::<2>(at, collect(from, lane))),
-            12 => places.for_each(|(lane, at)| bytes.set_words::<3>(at, collect(from, lane))),
-            _ => places.for_each(|(lane, at)| bytes.set_words::<4>(at, collect(from, lane))),
-        }
-    }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn within(addresses: &[u64; 64], start: u64, last: u64) -> u64 {
-    let mut mask = 0;
-    for (lane, address) in addresses.iter().enumerate() {
-        mask |= u64::from(address.wrapping_sub(start) <= last) << lane;
-    }
-    mask
-}
-
-#[inline(always)]
-fn deal<const N: usize>(words: [u32; N], to: &mut Data, lane: usize) {
-    (0..N).for_each(|word| to[word][lane] = words[word]);
-}
-
-#[inline(always)]
-fn collect<const N: usize>(from: &Data, lane: usize) -> [u32; N] {
-    std::array::from_fn(|word| from[word][lane])
 }
 
 /// The first of the lanes with a bit set in its `size` bytes, and which byte that is.
@@ -235,7 +139,7 @@ impl Transfer {
                 }
                 _ => (poison[byte % 4].into(), if widened { 0xff } else { 0 }),
             };
-            let field = crate::isa::lanes::Field { shift: byte as u32 % 4 * 8, bits: 8 };
+            let field = Field { shift: byte as u32 % 4 * 8, bits: 8 };
             for (data, value) in [(&mut self.data, value), (&mut self.undefined, undefined)] {
                 data[byte / 4][lane] = field.insert(data[byte / 4][lane], value as u32);
             }

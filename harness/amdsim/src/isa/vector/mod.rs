@@ -12,6 +12,7 @@ mod dot;
 mod dpp;
 mod float;
 mod integer;
+mod operand;
 mod part;
 mod rounding;
 
@@ -24,7 +25,8 @@ use super::{Code, Op, op};
 use crate::run::wave::{EXEC, Scalar, VCC};
 use alu::{Alu, Type};
 use half::f16;
-use part::{Destination, Input, Part, Rest, Source};
+use operand::{Destination, Input, Rest, Source};
+use part::{Part, Parts};
 
 /// The 16-bit operations that keep the other half of their destination on CDNA too.
 const KEEPING: [&str; 10] = [
@@ -56,13 +58,8 @@ pub fn decode(texts: &mut [Text], code: &mut Code) -> Option<Op> {
     for part in &parts {
         code.vector_registers = code.vector_registers.max(part.registers());
     }
-    let run = match <[Part; 2]>::try_from(parts) {
-        Ok(parts) => op(move |wave, group, pad| part::run(&parts, wave, group, &mut pad.vector)),
-        Err(parts) => {
-            let parts = <[Part; 1]>::try_from(parts).ok()?;
-            op(move |wave, group, pad| part::run(&parts, wave, group, &mut pad.vector))
-        }
-    };
+    let parts = Parts::new(parts)?;
+    let run = op(move |wave, group, pad| parts.run(wave, group, &mut pad.vector));
     match approximate {
         Some(name) => code.approximated(name, run?),
         None => run,
