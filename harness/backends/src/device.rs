@@ -31,9 +31,9 @@ pub trait Program {
         options: &RunOptions,
     ) -> Result<Vec<Fault>, Fault>;
 
-    /// Whether many cases may share one run: the module has no variable for one to leave to the
-    /// next, and no sanitizer has to tell their memory apart.
-    fn is_stateless(&self) -> bool {
+    /// Whether many cases may share one run: the last run left the module's variables as they
+    /// were, and no sanitizer has to tell the cases' memory apart.
+    fn is_stateless(&mut self) -> bool {
         false
     }
 

@@ -129,6 +129,7 @@ impl<D: Driver> Device for Gpu<D> {
             module: module.clone(),
             shared: self.shared.clone(),
             seconds: None,
+            has_state: !module.symbols.is_empty(),
         }))
     }
 }
@@ -197,6 +198,8 @@ struct GpuProgram<D: Driver> {
     module: Module,
     shared: Rc<Shared<D>>,
     seconds: Option<f64>,
+    /// Whether a buffer fills one of its variables, or a run has been seen to change one.
+    has_state: bool,
 }
 
 impl<D: Driver> Program for GpuProgram<D> {
@@ -221,8 +224,16 @@ impl<D: Driver> Program for GpuProgram<D> {
         Ok(Vec::new())
     }
 
-    fn is_stateless(&self) -> bool {
-        self.loaded.as_ref().is_some_and(|it| it.variables.as_ref().is_some_and(Vec::is_empty))
+    /// NVRTC puts constants among the writable variables, so only a run tells which are written.
+    fn is_stateless(&mut self) -> bool {
+        let is_unchanged = |(span, first): &(Span, Vec<u8>)| {
+            let mut now = vec![0; span.size];
+            self.shared.driver.download(*span, &mut now).is_ok() && now == *first
+        };
+        let variables = self.loaded.as_ref().and_then(|loaded| loaded.variables.as_ref());
+        self.has_state =
+            self.has_state || !variables.is_some_and(|all| all.iter().all(is_unchanged));
+        !self.has_state
     }
 
     fn seconds(&self) -> Option<f64> {

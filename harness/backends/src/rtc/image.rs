@@ -20,12 +20,13 @@ const POINTER: &str = "warpdiff_symbol_";
 
 /// Writable variables that no kernel writes: string literals, the maths library's tables, and
 /// what the compilers and we add to describe the module.
-const NEVER_WRITTEN: [&str; 7] = [
+const NEVER_WRITTEN: [&str; 8] = [
     "$str",
     "__unnamed_",
     "__cudart_",
     "__hip_cuid_",
     "_ZL20__amdgcn_name_expr_",
+    "_ZN8warpdiff",
     SIGNATURE,
     POINTER,
 ];

@@ -20,6 +20,8 @@ const MAX_BATCH: usize = 2048;
 const BATCH_BYTES: usize = 32 << 20;
 /// A batch grows until it takes about this long, which bounds the overrun of `--time`.
 const BATCH_TIME: Duration = Duration::from_millis(150);
+/// The same with a GPU, where most of it may be spent waiting for other tests' turns.
+const GPU_BATCH_TIME: Duration = Duration::from_secs(1);
 /// Threads that keep GPUs busy: one feeding each side, while the others draw and compare.
 const GPU_THREADS: usize = 4;
 /// The most batches that may be begun beyond the oldest one that is still running.
@@ -38,6 +40,7 @@ pub struct Campaign<'a> {
     /// The reference first.
     sides: Vec<Side<'a>>,
     limits: Limits,
+    batch_time: Duration,
     supply: Mutex<Supply<'a>>,
     ledger: Mutex<Ledger<'a>>,
     counted: Condvar,
@@ -100,11 +103,13 @@ impl<'a> Campaign<'a> {
                 .find(|it| is_gpu(it) && it.backend.devices() == 1)
                 .map(|_| ().into()),
         });
+        let has_gpu = runners.iter().flatten().any(is_gpu);
         let cases = Box::new(referee.test.fresh_cases(seed));
         let campaign = &Self {
             referee,
             sides: sides.collect(),
             limits,
+            batch_time: if has_gpu { GPU_BATCH_TIME } else { BATCH_TIME },
             supply: Supply { cases, drawn: 0, batches: 0, size: FIRST_BATCH, error: None }.into(),
             ledger: Ledger { verdicts, next: 0, early: BTreeMap::new(), running_bytes: 0 }.into(),
             counted: Condvar::new(),
@@ -150,7 +155,7 @@ impl<'a> Campaign<'a> {
         });
         let judged = judged.collect();
         drop(expected);
-        let fitting = batch.cases.len() as f64 * BATCH_TIME.div_duration_f64(start.elapsed());
+        let fitting = batch.cases.len() as f64 * self.batch_time.div_duration_f64(start.elapsed());
         self.count(&batch, judged);
         lock(&self.supply).size = (fitting as usize).clamp(1, MAX_BATCH.min(4 * batch.cases.len()));
         true

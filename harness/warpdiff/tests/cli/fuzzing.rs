@@ -8,6 +8,7 @@ on_every_device!(
     a_rare_memory_fault_is_found_among_many_cases_and_shrunk,
     a_hang_is_not_tried_again_and_the_other_side_goes_on,
     a_crash_is_shrunk,
+    no_case_sees_what_another_left_in_a_variable,
 );
 
 /// Wrong with 64 lanes, from the 38th element on.
@@ -70,6 +71,13 @@ fn a_crash_is_shrunk(backend: &str) {
     let (result, found) = against_itself(backend, "if (n > 2) *(volatile float*)8 = 0;", AS_IT_IS);
     assert!(matches!(found[0].as_str(), Some("crash" | "out-of-bounds")), "{result}");
     assert_eq!(found[1], 3);
+}
+
+fn no_case_sees_what_another_left_in_a_variable(backend: &str) {
+    let project = project(&format!("{TWICE} if (i == 0 && n == 257) y[0] = calls++;"));
+    project
+        .write("kernels/k.cu", &format!("__device__ int calls;\n{}", project.read("kernels/k.cu")));
+    project.warpdiff(&["fuzz", "-r", "cpu:wave64", "-b", backend, "--cases", "600"]).exits(0);
 }
 
 #[test]

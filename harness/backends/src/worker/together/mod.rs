@@ -80,10 +80,11 @@ impl Together<'_> {
                 }
             });
             spare.extend(ran.take().map(|group| group.arenas));
-            let has_printed = has_printed();
+            // Neither what was printed nor what a variable holds can be shared out among the cases.
+            let has_traces = has_printed() || executed.is_ok() && !program.is_stateless();
             // Any other error of the device's belongs to a case, or to the group's size.
             let fatal = executed.as_ref().err().filter(|(_, fault)| fault.fatal).cloned();
-            if checked.is_err() || executed.is_err() || has_printed {
+            if checked.is_err() || executed.is_err() || has_traces {
                 stop = fatal.map(|(case, fault)| Suspicion { case, fault }).or(checked.err());
                 break;
             }

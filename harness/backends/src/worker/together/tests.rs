@@ -22,6 +22,8 @@ args = ["x", "y", "i64(n)"]
 const CASES: usize = 700;
 /// In the second group.
 const FLAWED: usize = 300;
+/// Beyond them all: a case that writes one of the module's variables.
+const STATEFUL: usize = 900;
 
 /// What the kernel does after its work in the flawed case, given the memory, `x` and `y`.
 type Flaw = fn(&mut [u8], usize, usize, Poison) -> Result<(), Fault>;
@@ -29,6 +31,7 @@ type Flaw = fn(&mut [u8], usize, usize, Poison) -> Result<(), Fault>;
 struct Inverter {
     flaw: Flaw,
     runs: usize,
+    has_state: bool,
 }
 
 impl Program for Inverter {
@@ -44,6 +47,7 @@ impl Program for Inverter {
                 |at: usize| usize::from_le_bytes(launch.args[at].bytes[..].try_into().unwrap());
             let ([x, y, n], memory) = ([0, 1, 2].map(word), arena.bytes_mut());
             (0..n).for_each(|i| memory[y + i] = !memory[x + i]);
+            self.has_state |= n == STATEFUL + 1;
             if n == FLAWED + 1 {
                 (self.flaw)(memory, x, y, options.poison)?;
             }
@@ -51,8 +55,8 @@ impl Program for Inverter {
         Ok(Vec::new())
     }
 
-    fn is_stateless(&self) -> bool {
-        true
+    fn is_stateless(&mut self) -> bool {
+        !self.has_state
     }
 }
 
@@ -91,7 +95,7 @@ fn run(cases: &[CaseRequest], flaw: Flaw) -> (Vec<Outcome>, Option<Suspicion>, u
         emulated: true,
         limits: Limits { threads: 1, block: [1; 3], grid: [1; 3], extent: None, shared: 0 },
     };
-    let (mut program, mut outcomes) = (Inverter { flaw, runs: 0 }, Vec::new());
+    let (mut program, mut outcomes) = (Inverter { flaw, runs: 0, has_state: false }, Vec::new());
     let mut answer = |group| outcomes.extend(group);
     let together = Together { job: &job(), device: &device };
     let suspicion = together.run(&mut program, cases, &mut Vec::new(), &mut || false, &mut answer);
@@ -138,6 +142,14 @@ fn no_case_of_a_group_with_a_fault_is_answered() {
         assert_eq!((fault.kind, outcomes.len()), (kind, GROUP_CASES));
         assert!((GROUP_CASES..=FLAWED).contains(&case), "{kind}: {case}");
     }
+}
+
+#[test]
+fn a_group_that_leaves_state_behind_is_not_answered_and_is_no_fault() {
+    let mut cases = cases();
+    cases[FLAWED].recipe.params["n"] = Number::Int(STATEFUL as i64 + 1);
+    let (outcomes, suspicion, _) = run(&cases, |_, _, _, _| Ok(()));
+    assert_eq!((outcomes.len(), suspicion.is_none()), (GROUP_CASES, true));
 }
 
 #[test]
