@@ -5,7 +5,7 @@ mod programs;
 mod values;
 
 use crate::diff::save;
-use crate::project::{Project, Ran};
+use crate::project::{Project, Ran, repository};
 use operations::{Operation, Type};
 use programs::{Program, input_types};
 use proptest::prelude::{Strategy, any};
@@ -17,6 +17,20 @@ use warpdiff_numerics::{Dtype, Tensor};
 const SIMULATORS: [&str; 3] = ["sim:gfx942", "sim:gfx90a", "sim:gfx1100"];
 const CHAINS: usize = 400;
 const THREADS: usize = 1024;
+
+#[test]
+fn sim_gives_the_bits_that_an_nvidia_gpu_gave() {
+    let project = Project::new();
+    let mut command = project.command(&["run", "--filter", "ieee"]);
+    command.args(SIMULATORS.map(|name| format!("--backend={name}"))).arg("--out");
+    command.arg(project.path("out")).current_dir(repository().join("conformance"));
+    let Some(ran) = project.finish(&mut command).unless_unavailable() else { return };
+    assert_eq!(ran.exits(0).results().len(), 2 * SIMULATORS.len());
+    for result in ran.results() {
+        assert_eq!((&result["status"], &result["max_ulp"]), (&"pass".into(), &0.into()));
+        assert!(result["reference"].as_str().unwrap().starts_with("recorded on NVIDIA"));
+    }
+}
 
 #[test]
 fn sim_gives_the_hosts_bits_for_generated_programs() {
