@@ -147,7 +147,7 @@ fn the_limits_refuse_and_can_be_raised() {
         let with =
             |limit| project.finish(project.command(&["diff", &file, &file]).env(variable, limit));
         with("100").exits(2).says("over the limit of 100").says(variable);
-        with("1 GB").exits(2).says("must be a number of bytes");
+        with("1 GB").exits(2).says("must be a whole number");
         with("1000").exits(0);
     }
 }
