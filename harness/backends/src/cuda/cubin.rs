@@ -88,7 +88,7 @@ pub(super) fn resources(output: &Output, kernel: &str) -> Result<Option<Resource
     let usage = figure(REGISTERS).map(|registers| Usage {
         registers,
         scalar_registers: None,
-        spilled_bytes: spills(&output.log, kernel),
+        spilled_bytes: spills(&output.log, kernel).or((figure(STACK) == Some(0)).then_some(0)),
         // All ones stands for a stack that recursion leaves unknown.
         local_bytes: figure(STACK).filter(|&bytes| bytes != u32::MAX).unwrap_or(0).into(),
         lanes: 32,

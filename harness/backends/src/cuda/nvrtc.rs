@@ -2,7 +2,7 @@
 
 use super::flags::{for_architecture, number};
 use super::{cubin, driver};
-use crate::library::{Library, Search, function_table, stamp};
+use crate::library::{Library, Search, function_table, numbers, stamp};
 use crate::rtc::{self, Api, Compilation, Frontend, HIP_NAMES, Headers, headers};
 use crate::{Fault, Module, Toolchain, Unit};
 use std::ffi::c_int;
@@ -124,7 +124,11 @@ impl Toolchain for Nvrtc {
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
         self.preload_builtins();
-        let (options, warnings) = options(&self.arch, &unit.build.flags);
+        let (mut options, warnings) = options(&self.arch, &unit.build.flags);
+        // Where there is a driver, NVRTC has a cache of its own, from which no log of spills comes.
+        if numbers(&self.version) >= vec![12, 9] {
+            options.push("--no-cache".to_owned());
+        }
         let compilation = Compilation {
             frontend: Frontend::Library(&self.api),
             title: format!("{} for {}", self.name(), self.arch),

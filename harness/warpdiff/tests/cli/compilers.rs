@@ -148,7 +148,7 @@ fn the_cpu_backend_takes_the_builds_macros_and_folders_and_a_missing_build_is_an
     project.edit("kernels/k.cu", "#include <factor.h>", "");
     project.write("build/includes.rsp", "-include ../headers/factor.h").run("cpu").exits(0);
     project.write("headers/factor.h", "#define F 3").run("cpu").gives("k", "fail/mismatch");
-    let saved = project.files("warpdiff-out").into_values().next().unwrap();
+    let saved = project.files("warpdiff-out/k").into_values().next().unwrap();
     std::fs::remove_dir_all(project.path("build")).unwrap();
     let elsewhere = Project::new();
     elsewhere.write("case.json", &String::from_utf8(saved).unwrap());
