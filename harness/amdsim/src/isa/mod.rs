@@ -97,6 +97,8 @@ pub struct Code {
     pub vector_registers: usize,
     /// Whether anything may access less than a word of LDS.
     pub has_narrow_accesses: bool,
+    /// Whether there is a compare-and-swap, which is how an atomic on part of a word is done.
+    pub has_swaps: bool,
     pub unsupported: Vec<String>,
     /// Whether each approximate instruction has been run.
     approximate: BTreeMap<String, Arc<AtomicBool>>,
@@ -124,6 +126,7 @@ impl Code {
             instructions: Vec::with_capacity(bytes.len() / 4),
             vector_registers: 1,
             has_narrow_accesses: false,
+            has_swaps: false,
             unsupported: Vec::new(),
             approximate: BTreeMap::new(),
             arch,

@@ -38,8 +38,8 @@ struct Grid<'a> {
 #[derive(Default)]
 struct State<'a> {
     /// Those that wait for their first turn, by rank.
-    ready: BTreeMap<u64, Box<Group<'a>>>,
-    spare: Vec<Box<Group<'a>>>,
+    ready: BTreeMap<u64, Group<'a>>,
+    spare: Vec<Group<'a>>,
     /// Those that have something to tell, by rank.
     printed: BTreeMap<u64, Vec<u8>>,
     /// The first workgroup's finding for each kind and instruction.
@@ -104,7 +104,7 @@ impl<'a> Grid<'a> {
             }
             let (first, seed) = (rank - rank % WINDOW, self.context.options.schedule);
             let index = first + shuffled(rank - first, WINDOW.min(self.workgroups - first), seed);
-            let mut group = spare.unwrap_or_else(|| Box::new(Group::new(self.context)));
+            let mut group = spare.unwrap_or_else(|| Group::new(self.context));
             group.start(rank, coordinates(index, self.context.launch.grid));
             if let Some(group) = self.advance(group, pad) {
                 self.state().ready.insert(rank, group);
@@ -112,13 +112,13 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn give_turn(&self, mut group: Box<Group<'a>>, pad: &mut Pad) -> Option<Box<Group<'a>>> {
+    fn give_turn(&self, mut group: Group<'a>, pad: &mut Pad) -> Option<Group<'a>> {
         group.give_turn();
         self.advance(group, pad)
     }
 
     /// Gives turns to the workgroups that were set aside, until no more than `most` are left.
-    fn revisit(&self, waiting: &mut Vec<Box<Group<'a>>>, most: usize, pad: &mut Pad) {
+    fn revisit(&self, waiting: &mut Vec<Group<'a>>, most: usize, pad: &mut Pad) {
         while waiting.len() > most && !self.has_failed() {
             // To and fro, so that a chain of waits unwinds at once whichever way it runs.
             let round = std::mem::take(waiting).into_iter().rev();
@@ -127,7 +127,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Runs a workgroup, and gives it back if it has to wait.
-    fn advance(&self, mut group: Box<Group<'a>>, pad: &mut Pad) -> Option<Box<Group<'a>>> {
+    fn advance(&self, mut group: Group<'a>, pad: &mut Pad) -> Option<Group<'a>> {
         let rank = group.rank;
         let failure = match group.run(pad, &|| self.failed.load(Relaxed) < rank) {
             Ok(Progress::Waiting) => return Some(group),

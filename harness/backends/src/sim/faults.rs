@@ -37,7 +37,13 @@ fn place(code: &Module, site: &Site) -> Option<Place> {
 }
 
 fn is_in_a_toolchain(line: &Line) -> bool {
-    let folders =
-        ["/comgr-", "/include/warpdiff/", "/include/hip/", "/lib/clang/", "/include/c++/"];
+    let folders = [
+        "/comgr-",
+        "<warpdiff>/",
+        "/include/warpdiff/",
+        "/include/hip/",
+        "/lib/clang/",
+        "/include/c++/",
+    ];
     line.line == 0 || folders.iter().any(|folder| line.file.contains(folder))
 }

@@ -131,6 +131,7 @@ impl Atomic {
                     .iter()
                     .rfold(0, |value, word| value << 32 | u64::from(word[lane]))
             };
+            transfer.last_word = None;
             let unwritten = transfer.read(wave, group, size, 1 << lane, Overrun::Vector)?;
             let comparand = self.comparand.map_or(0, |first| value(&wave.vectors[first..]));
             let new = (self.update)(
@@ -143,7 +144,20 @@ impl Atomic {
                 undefined[word][lane] = unwritten.map_or(0, |_| transfer.undefined[word][lane]);
                 transfer.data[word][lane] = (new >> (32 * word)) as u32;
             }
-            transfer.write(wave, group, size, 1 << lane, unwritten.filter(|_| !self.replaces))?;
+            let changed = (new ^ u64::from(results[0][lane])) as u32;
+            match transfer
+                .last_word
+                .filter(|count| changed >> (8 * count) == 0 && unwritten.is_none())
+            {
+                Some(count) => transfer.write_bytes(wave, group, lane, count)?,
+                None => transfer.write(
+                    wave,
+                    group,
+                    size,
+                    1 << lane,
+                    unwritten.filter(|_| !self.replaces),
+                )?,
+            }
             origin = origin.or(unwritten);
         }
         for (word, to) in self.to.into_iter().flat_map(|to| (to..to + self.words).enumerate()) {

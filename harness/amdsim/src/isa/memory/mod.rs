@@ -77,6 +77,7 @@ struct Move {
 
 pub fn decode(text: &mut Text, code: &mut Code) -> Option<Op> {
     let words: Vec<_> = text.name.split('_').collect();
+    code.has_swaps |= words.iter().any(|word| word.starts_with("cmps"));
     match words[..] {
         ["buffer", "inv" | "wbl2" | "invl2" | "wbinvl1" | "gl0" | "gl1", ..] => {
             text.ignore_modifiers();

@@ -19,6 +19,8 @@ pub struct Transfer {
     pub data: Data,
     /// The undefined bits of the data, where an [`Origin`] says that there are any.
     pub undefined: Data,
+    /// Set by a read of the word that a buffer ends in: how many of its bytes the buffer has.
+    pub last_word: Option<u64>,
 }
 
 /// Which loads the compiler may have widened past the end of what the source reads.
@@ -41,8 +43,13 @@ fn first_set(data: &Data, lanes: u64, size: usize) -> Option<(usize, u64)> {
 }
 
 impl Transfer {
-    pub const NEW: Self =
-        Self { bases: [0; 64], addresses: [0; 64], data: [ZERO; 4], undefined: [ZERO; 4] };
+    pub const NEW: Self = Self {
+        bases: [0; 64],
+        addresses: [0; 64],
+        data: [ZERO; 4],
+        undefined: [ZERO; 4],
+        last_word: None,
+    };
 
     /// Makes these lanes' first words a defined 0.
     pub fn clear(&mut self, lanes: u64) {
@@ -122,11 +129,16 @@ impl Transfer {
         overrun: Overrun,
     ) -> Result<Option<u64>, Stop> {
         let (address, poison) = (self.addresses[lane], group.context.options.poison.to_le_bytes());
+        let has_swaps = group.context.module.code.has_swaps;
         let window = Window::near(address, wave, group);
         let room = window
             .as_ref()
             .map_or(0, |it| (it.size as u64).saturating_sub(address.wrapping_sub(it.start)));
+        // An atomic on the last byte or half of a buffer reads and swaps the whole word.
+        let is_last_word = has_swaps && size == 4 && address % 4 == 0 && room > 0;
+        self.last_word = is_last_word.then_some(room);
         let widened = match overrun {
+            Overrun::Vector if is_last_word => false,
             Overrun::Vector => room > 0 && matches!(aperture(address), SHARED | PRIVATE),
             Overrun::Scalar => room > 0 || lane > 0,
         };
@@ -146,6 +158,9 @@ impl Transfer {
         }
         if widened {
             return Ok(Some(address + room));
+        }
+        if is_last_word {
+            return Ok(None);
         }
         group.out_of_bounds(wave, lane, Access::Read, address.wrapping_add(room)).map(|()| None)
     }
@@ -207,6 +222,23 @@ impl Transfer {
                 group.undefined(wave, lane, origin, Use::Store);
             }
             left &= !inside;
+        }
+        Ok(())
+    }
+
+    /// Writes the first `count` bytes of one lane's word.
+    #[cold]
+    pub fn write_bytes(
+        &mut self,
+        wave: &mut Wave,
+        group: &mut Group,
+        lane: usize,
+        count: u64,
+    ) -> Result<(), Stop> {
+        for _ in 0..count {
+            self.write(wave, group, 1, 1 << lane, None)?;
+            self.addresses[lane] += 1;
+            self.data[0][lane] >>= 8;
         }
         Ok(())
     }

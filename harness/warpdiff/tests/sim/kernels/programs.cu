@@ -1,5 +1,7 @@
 // Control flow and the address spaces: calls, recursion, pointers to functions, arrays indexed at
 // run time, generic pointers, variables, barriers and atomics.
+#include <cuda_fp16.h>
+
 __constant__ int taps[4] = {3, 5, 7, 11};
 __device__ int bias = 40;
 
@@ -64,3 +66,6 @@ __global__ void programs(const int* x, int* y, unsigned long long* totals, Padde
   *y++ = counters[t % 4];
   *y++ = __shfl_xor_sync(~0u, value, 5, 8) + __shfl_up_sync(~0u, value, 3, 16);
 }
+
+// AMD has no atomic of this size, and swaps the whole word, even one that the buffer ends in.
+__global__ void count(__half* counts) { atomicAdd(&counts[threadIdx.x % 3], __float2half(1)); }
