@@ -1,7 +1,7 @@
 //! Each kernel of these sources must give the findings that its comments state, and no others.
 //!
 //! `//! KIND BUFFER: WORDS` marks the line of a finding, and `//! with` the other line of one.
-//! A first word of `cuda`, `hip` or `g++` limits it to that side or compiler.
+//! A first word of `cuda` or `hip` limits it to that side.
 
 use crate::support::{Kernels, declared};
 use std::collections::BTreeSet;
@@ -28,12 +28,10 @@ impl Wanted<'_> {
     }
 }
 
-fn wanted<'a>(text: &'a str, compiler: &str, side: Side) -> Vec<Wanted<'a>> {
+fn wanted<'a>(text: &'a str, side: Side) -> Vec<Wanted<'a>> {
     let side = if side == Side::Hip { "hip" } else { "cuda" };
     let applicable = |note: &'a str| match note.split_once(' ') {
-        Some((tag @ ("cuda" | "hip" | "g++"), rest)) => {
-            [side, compiler].contains(&tag).then_some(rest)
-        }
+        Some((tag @ ("cuda" | "hip"), rest)) => (tag == side).then_some(rest),
         _ => Some(note),
     };
     let mut kernels = Vec::new();
@@ -54,7 +52,11 @@ fn check(file: &str) {
     for (compiler, side) in builds {
         let Some(mut kernels) = Kernels::compile(file, compiler, side) else { continue };
         let (text, names) = (kernels.text.clone(), kernels.names.clone());
-        for (name, wanted) in names.iter().zip(wanted(&text, compiler, side)) {
+        for (name, wanted) in names.iter().zip(wanted(&text, side)) {
+            if compiler == "clang++" && name.starts_with("misaligned_vector") {
+                // Whether it leaves a vector whole depends on its version.
+                continue;
+            }
             let options = RunOptions { sanitize: true, ..RunOptions::default() };
             let faults = kernels.run(name, 2, &options).faults;
             if !wanted.matches(&faults) {

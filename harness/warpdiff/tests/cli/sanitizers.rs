@@ -16,14 +16,14 @@ fn allow_silences_one_finding_and_results_are_still_compared() {
                 if (i < n) y[i] = factor * x[i];\nif (i == 0) y[n] = 0;";
     project.kernel("k", racy);
     let run = |factor: &str| project.warpdiff(&["run", "--backend", "cpu", "-D", factor]);
-    run("FACTOR=2").exits(1).says("k.cu:4").says("k.cu:5").says("k.cu:6");
+    run("FACTOR=2").exits(1).gives("k", "fail/out-of-bounds").says("k.cu:6");
 
     allow(&project, "k", "out-of-bounds", "k.cu:6");
     allow(&project, "k", "race", "k.cu:6");
-    allow(&project, "k", "uninitialized-read", "factor");
-    run("FACTOR=2").exits(1).gives("k", "fail/race");
+    allow(&project, "k", "uninitialized-read", "k.cu:5");
+    run("FACTOR=2").exits(1).gives("k", "fail/race").says("k.cu:4").says("k.cu:5");
 
-    allow(&project, "k", "race", "factor");
+    allow(&project, "k", "race", "k.cu:4");
     run("FACTOR=2").exits(0);
     run("FACTOR=3").exits(1).gives("k", "fail/mismatch");
 }

@@ -2,6 +2,7 @@
 //!
 //! Each variable has a section of its own in the object file, which is made longer before the link.
 
+use super::elf::SHARED_ALIGNMENT;
 use crate::cpu::image::{GLOBAL_GAP_AFTER, SHARED_GAP_AFTER};
 use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{ElfFile64, FileHeader};
@@ -27,6 +28,8 @@ pub(super) fn insert(object: &[u8]) -> Result<Vec<u8>, Box<dyn Error>> {
     for section in file.sections() {
         let gap = match section.kind() {
             SectionKind::UninitializedTls => SHARED_GAP_AFTER,
+            // One whose type gives its members values.
+            SectionKind::Tls if section.align() >= SHARED_ALIGNMENT => SHARED_GAP_AFTER,
             _ if holds_global(section.name()?) => GLOBAL_GAP_AFTER,
             _ => continue,
         };

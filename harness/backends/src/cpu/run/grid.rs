@@ -262,13 +262,15 @@ impl<'a> Grid<'a> {
         let variables = &self.kernel.shared.variables;
         let first = variables.iter().map(|variable| variable.offset).min().unwrap_or(0);
         let statics = variables.iter().map(|variable| {
-            (block.static_shared[0].wrapping_offset(variable.offset - first), variable.size)
+            let start = block.static_shared[0].wrapping_offset(variable.offset - first);
+            // One that comes before the origin may be the very start of the thread's storage.
+            (start, variable.size, if variable.offset < 0 { 0 } else { margin })
         });
-        let dynamic = (block.dynamic_shared, self.launch.shared as usize);
-        for (start, size) in statics.chain([dynamic]) {
+        let dynamic = (block.dynamic_shared, self.launch.shared as usize, margin);
+        for (start, size, before) in statics.chain([dynamic]) {
             // SAFETY: the arrays are this OS thread's own, no block is running on it, and the
             // build and `run` have seen to gaps of `MARGIN` bytes.
-            unsafe { self.fill(start.sub(margin), size + 2 * margin) }
+            unsafe { self.fill(start.sub(before), before + size + margin) }
         }
     }
 

@@ -115,20 +115,25 @@ KERNEL(past_variables) {
     y[I] += totals[T % 7];  //! out-of-bounds totals: byte 24
 }
 
-KERNEL(misaligned_row) {
-    float4 v = *reinterpret_cast<const float4*>(x + blockIdx.x * (n % 8));  //! g++ undefined-behavior x: `float4` at element 1 of `x`
+KERNEL(misaligned_vector_in_a_row) {
+    float4 v = *reinterpret_cast<const float4*>(x + blockIdx.x * (n % 8));  //! undefined-behavior x: `float4` at element 1 of `x`
     y[I] = v.x + v.y + v.z + v.w;
 }
 
-KERNEL(misaligned_pair_in_shared_memory) {
+KERNEL(misaligned_vector_in_shared_memory) {
     __shared__ float padded[128][3];
     *reinterpret_cast<float2*>(padded[T]) = make_float2(x[T], 0);  //! undefined-behavior padded: 4 past a multiple of 8
 }
 
-KERNEL(misaligned_halves) {
+KERNEL(misaligned_vector_of_halves) {
     const __half* halves = reinterpret_cast<const __half*>(x);
-    __half2 pair = *reinterpret_cast<const __half2*>(halves + T);  //! g++ undefined-behavior x: 2 past a multiple of 4
+    __half2 pair = *reinterpret_cast<const __half2*>(halves + T);  //! undefined-behavior x: 2 past a multiple of 4
     y[I] = __low2float(pair) + __high2float(pair);
+}
+
+KERNEL(misaligned_word) {
+    const char* bytes = reinterpret_cast<const char*>(x);
+    y[I] = *reinterpret_cast<const int*>(bytes + 2 * T);  //! undefined-behavior x: thread [1, 0, 0]
 }
 
 KERNEL(checks_alignment_after_the_cast) {

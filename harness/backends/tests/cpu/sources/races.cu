@@ -196,3 +196,20 @@ KERNEL(a_thread_that_returned_has_arrived) {
     __syncthreads();
     y[I] = tile[127 - T];
 }
+
+KERNEL(reads_twice_before_the_store) {
+    __shared__ float tile[128];
+    tile[T] = x[T];                                  //! race tile: lockstep
+    for (int k = 1; k < n % 8 + 2; ++k) y[I] = tile[T ^ k];  //! with
+}
+
+struct Running {
+    float most = -1, sum = 1;
+};
+
+KERNEL(a_type_that_gives_its_members_values) {
+    __shared__ Running running[128];
+    running[T] = {x[T], 2};
+    __syncthreads();
+    y[I] = running[127 - T].most + blockDim.x;
+}

@@ -34,20 +34,27 @@ impl Findings {
     /// Adds those of the blocks up to `last` to `faults`: one for each kind, place and buffer, and
     /// the same one however the blocks were spread over the OS threads.
     pub fn report(mut self, last: u64, faults: &mut Vec<Fault>) {
-        // A race between warps says more than one within a warp on the same lines.
-        self.list.sort_by_key(|finding| (finding.position, finding.lockstep));
-        for Finding { position, fault, read, .. } in self.list {
-            let same = |known: &Fault| {
-                (known.kind, &known.buffer) == (fault.kind, &fault.buffer)
-                    && known.places.iter().all(|place| fault.places.contains(place))
-                    && fault.places.iter().all(|place| known.places.contains(place))
-            };
-            let peek = read.is_some_and(|read| self.peeks.contains(&read));
-            if position <= last && !peek && !faults.iter().any(same) {
-                faults.push(fault);
+        self.list.sort_by_key(|finding| finding.position);
+        let mut kept: Vec<Finding> = Vec::new();
+        for finding in self.list {
+            if finding.position > last || finding.read.is_some_and(|at| self.peeks.contains(&at)) {
+                continue;
+            }
+            match kept.iter_mut().find(|known| alike(&known.fault, &finding.fault)) {
+                // A race between warps says more than one within a warp on the same lines.
+                Some(known) if known.lockstep && !finding.lockstep => *known = finding,
+                Some(_) => {}
+                None => kept.push(finding),
             }
         }
+        kept.retain(|finding| !faults.iter().any(|known| alike(known, &finding.fault)));
+        faults.extend(kept.into_iter().map(|finding| finding.fault));
     }
+}
+
+fn alike(a: &Fault, b: &Fault) -> bool {
+    let within = |a: &Fault, b: &Fault| a.places.iter().all(|place| b.places.contains(place));
+    (a.kind, &a.buffer) == (b.kind, &b.buffer) && within(a, b) && within(b, a)
 }
 
 /// `FILE:LINE`.

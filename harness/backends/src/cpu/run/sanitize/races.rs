@@ -23,8 +23,8 @@ pub(super) struct Undecided {
     stores: Vec<(Race, u32)>,
     /// Reads of unwritten bytes. If the store comes before the next barrier, the fault is a race.
     reads: Vec<(Key, Fault)>,
-    /// The sites of those reads and of this block's races.
-    sites: Vec<(Site, usize)>,
+    /// The variables in which a store has raced since the last barrier.
+    raced: Vec<usize>,
     /// The running thread's last plain read.
     peek: Option<(usize, Site)>,
 }
@@ -77,8 +77,7 @@ impl Watcher<'_> {
     #[cold]
     fn read_unwritten(&mut self, object: usize, address: usize, read: Mark) {
         let key = Key::new(Kind::UninitializedRead, read.site, Some(object));
-        if !self.undecided.sites.contains(&(read.site, object)) {
-            self.undecided.sites.push((read.site, object));
+        if !self.undecided.reads.iter().any(|(known, _)| *known == key) {
             let what = self.memory.objects[object].unwritten(address, read.access);
             self.undecided.reads.push((key, self.fault(key, self.thread, &what)));
         }
@@ -94,9 +93,10 @@ impl Watcher<'_> {
     /// The block is at a barrier, or at its end.
     pub(super) fn end_interval(&mut self) {
         self.end_slice();
-        self.undecided.sites.clear();
+        let raced = std::mem::take(&mut self.undecided.raced);
         for (key, fault) in std::mem::take(&mut self.undecided.reads) {
-            if self.known.insert(key) {
+            let premature = key.object.is_some_and(|object| raced.contains(&object));
+            if !premature && self.known.insert(key) {
                 self.add(fault, None, false);
             }
         }
@@ -119,12 +119,8 @@ impl Watcher<'_> {
             .find(|(read, other)| !read.access.writes() && other.access.is_atomic())
             .map(|(read, _)| read.site);
         // An atomic needs a value to start from, so it does not stand in for the missing store.
-        if !later.access.reads() {
-            let premature = Key::new(Kind::UninitializedRead, earlier.site, Some(object));
-            self.undecided.reads.retain(|(key, _)| *key != premature);
-            if !self.undecided.sites.contains(&(earlier.site, object)) {
-                self.undecided.sites.push((earlier.site, object));
-            }
+        if !later.access.reads() && !self.undecided.raced.contains(&object) {
+            self.undecided.raced.push(object);
         }
         let lockstep = self.shadow.clocks.same_warp(earlier.thread, later.thread);
         let sites = [later.site, earlier.site];
