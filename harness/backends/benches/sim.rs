@@ -1,6 +1,6 @@
 //! How many lane-instructions a second the simulator runs on one core, in the suite's tiled GEMM.
 //!
-//! `cargo bench -p warpdiff-backends`; it needs hiprtc.
+//! `cargo bench -p warpdiff-backends --bench sim`; it needs hiprtc.
 
 use std::error::Error;
 use std::path::Path;
