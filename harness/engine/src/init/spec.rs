@@ -192,6 +192,8 @@ impl<'a> Spec<'a> {
         let sums = self.body.has(&["+", "="]) || access == Access::Accumulates;
         if role != "in" && dtype.is_float() && sums {
             let ulp = if matches!(dtype, Dtype::F32 | Dtype::F64) { 16 } else { 2 };
+            // Atomics add one term at a time, and each addition rounds at the sum's full size.
+            let ulp = if access == Access::Accumulates { 16 * ulp } else { ulp };
             lines += &format!(", tolerance = {{ ulp = {ulp}, scale = \"buffer\" }}");
         }
         self.buffers.insert(name.clone(), lines + " }\n");
