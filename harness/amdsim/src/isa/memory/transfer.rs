@@ -135,7 +135,7 @@ impl Transfer {
             .as_ref()
             .map_or(0, |it| (it.size as u64).saturating_sub(address.wrapping_sub(it.start)));
         // An atomic on the last byte or half of a buffer reads and swaps the whole word.
-        let is_last_word = has_swaps && size == 4 && address % 4 == 0 && room > 0;
+        let is_last_word = has_swaps && size == 4 && address.is_multiple_of(4) && room > 0;
         self.last_word = is_last_word.then_some(room);
         let widened = match overrun {
             Overrun::Vector if is_last_word => false,
