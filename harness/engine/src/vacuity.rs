@@ -29,8 +29,18 @@ impl Vacuity {
 }
 
 fn is_telling(want: TensorView, tolerance: &Tolerance) -> bool {
-    let zeros = vec![0; want.bytes.len()];
-    (0..want.len()).any(|at| !want.dtype.decode(want.bits(at)).is_nan())
-        && !compare(want, TensorView { bytes: &zeros, ..want }, tolerance)
-            .is_ok_and(|comparison| comparison.passed())
+    if (0..want.len()).all(|at| want.dtype.decode(want.bits(at)).is_nan()) {
+        return false;
+    }
+    let catches_zeros = |want: TensorView| {
+        let zeros = TensorView { bytes: &vec![0; want.bytes.len()], ..want };
+        !compare(want, zeros, tolerance).is_ok_and(|comparison| comparison.passed())
+    };
+    if tolerance.scale.is_some() || tolerance.outliers.is_some() {
+        return catches_zeros(want);
+    }
+    // Each element is judged alone, so a large output needs no zeros of its own size.
+    want.bytes.chunks(1 << 20).any(|bytes| {
+        catches_zeros(TensorView { bytes, shape: &[bytes.len() / want.dtype.size()], ..want })
+    })
 }

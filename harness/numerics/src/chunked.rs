@@ -24,6 +24,10 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>
 
         fn visit_seq<A: SeqAccess<'de>>(self, mut pieces: A) -> Result<Vec<u8>, A::Error> {
             let mut bytes = pieces.next_element::<ByteBuf>()?.unwrap_or_default().into_vec();
+            if bytes.len() == PIECE {
+                // Growing by steps would copy it. A count that is corrupt only fails to reserve.
+                _ = bytes.try_reserve_exact(pieces.size_hint().unwrap_or(0).saturating_mul(PIECE));
+            }
             while let Some(piece) = pieces.next_element::<ByteBuf>()? {
                 bytes.extend_from_slice(&piece);
             }

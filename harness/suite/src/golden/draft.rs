@@ -132,8 +132,8 @@ impl Draft {
         let files: HashSet<&str> =
             index.cases.iter().flat_map(Case::files).map(String::as_str).collect();
         for file in &files {
-            let held = fs::read(self.folder.join(file)).ok();
-            if held.is_none() || held != fs::read(self.staging.path().join(file)).ok() {
+            let held = file_digest(&self.folder.join(file));
+            if held.is_none() || held != file_digest(&self.staging.path().join(file)) {
                 self.publish(file)?;
             }
         }
@@ -174,6 +174,10 @@ impl Draft {
             _ => Ok(()),
         }
     }
+}
+
+fn file_digest(path: &Path) -> Option<blake3::Hash> {
+    Some(blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize())
 }
 
 /// Waits for the lock on a folder. Some cluster file systems have no locks; a lone `record` is
