@@ -117,7 +117,7 @@ def fuzz(bench: Bench) -> None:
 
 def compare(bench: Bench) -> None:
     built = bench.program.with_name("compare-bench")
-    command = [str(built)] if built.exists() else "cargo bench -qp warpdiff-numerics".split()
+    command = [str(built)] if built.exists() else ["cargo", "bench", "-qp", "warpdiff-numerics"]
     lines = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
     ours = float(re.findall(r"f32 +1 ULP apart, default +([\d.]+)", lines)[0])
     peer = peers.torch_gigabytes_a_second()
@@ -157,16 +157,31 @@ def scaling(bench: Bench) -> None:
     peer = f"{small[0]:.2f}, a tenth of the elements"
     row("A case of 400 MiB, seconds", f"{large[0]:.2f}", peer, large[0] / small[0])
     growth = (large[1] - small[1]) / 360
-    row("The same, peak MiB", f"{large[1]:.0f}", f"{small[1]:.0f}; MiB more for each of buffers", growth)
+    row(
+        "The same, peak MiB",
+        f"{large[1]:.0f}",
+        f"{small[1]:.0f}; MiB more for each of buffers",
+        growth,
+    )
     more = measure(1, 5 << 20, 30)
-    row("30 cases of 40 MiB, peak MiB", f"{more[1]:.0f}", f"{small[1]:.0f}, 3 cases", more[1] / small[1])
+    row(
+        "30 cases of 40 MiB, peak MiB",
+        f"{more[1]:.0f}",
+        f"{small[1]:.0f}, 3 cases",
+        more[1] / small[1],
+    )
 
 
 def huge(bench: Bench) -> None:
     root = bench.project(1, 1 << 30, 1, inputs=1024)
     for command in ("record", "run"):
         seconds, peak = bench.peak(command, "--backend", bench.backend, cwd=root)
-        row(f"A 4 GiB output, `{command}`", f"{seconds:.1f} s, {peak:,.0f} MiB", "4,096 MiB", peak / 4096)
+        row(
+            f"A 4 GiB output, `{command}`",
+            f"{seconds:.1f} s, {peak:,.0f} MiB",
+            "4,096 MiB",
+            peak / 4096,
+        )
 
 
 def main() -> None:

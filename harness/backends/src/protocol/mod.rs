@@ -19,6 +19,7 @@ use warpdiff_suite::{Build, Host, Place, Recipe, Target, Test};
 pub(crate) const GREETING: &str = concat!("warpdiff worker ", env!("CARGO_PKG_VERSION"), "\n");
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
 pub(crate) enum Request {
     /// Answered by [`Reply::Toolchain`].
     OpenToolchain { platform: Platform, arch: String },
@@ -39,6 +40,7 @@ pub(crate) enum Request {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
 pub(crate) enum Reply {
     Toolchain(Result<String, Unavailable>),
     Module(Result<Module, Fault>),

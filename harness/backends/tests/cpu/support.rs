@@ -38,7 +38,8 @@ impl Kernels {
         let toolchain = cpu::toolchain_with(side, compiler).inspect_err(|why| {
             assert!(std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1"), "{why}");
             // The test harness captures `eprintln!`, but not the stream itself.
-            writeln!(std::io::stderr(), "skipped {file} with {compiler}: {why}").unwrap();
+            let mut stream = std::io::stderr();
+            writeln!(stream, "skipped {file} with {compiler}: {why}").unwrap();
         });
         let toolchain = toolchain.ok()?;
         let source = Path::new("tests/cpu/sources").join(file).canonicalize().unwrap();

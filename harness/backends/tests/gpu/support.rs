@@ -18,7 +18,8 @@ pub fn skip(why: &str) {
     assert!(std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1"), "{why}");
     let (thread, why) = (std::thread::current(), why.lines().next().unwrap_or_default());
     // The test harness captures `eprintln!`, but not the stream itself.
-    writeln!(std::io::stderr(), "skipped {}: {why}", thread.name().unwrap_or("a test")).unwrap();
+    let mut stream = std::io::stderr();
+    writeln!(stream, "skipped {}: {why}", thread.name().unwrap_or("a test")).unwrap();
 }
 
 /// NVRTC and hiprtc, as far as they are installed.

@@ -57,7 +57,8 @@ fn explain_specs(
             return Err(usage("the reference is one backend, and `auto` is one of each side"));
         }
         CaseReference::Backend(name) => {
-            let (mut opened, problems) = resolve::backends(&context.launcher, &[name.clone()]);
+            let (mut opened, problems) =
+                resolve::backends(&context.launcher, std::slice::from_ref(name));
             problems.into_iter().try_for_each(Err)?;
             opened.pop()
         }

@@ -121,7 +121,8 @@ impl<'a> Campaign<'a> {
             let mut threads = 1;
             while campaign.step() {
                 // No faster than the batches grow, so that a short run starts few workers.
-                for _ in threads..most.min(2 * threads) {
+                let more = most.min(2 * threads).saturating_sub(threads);
+                for _ in 0..more {
                     let help = || {
                         while campaign.step() {}
                         share.release();

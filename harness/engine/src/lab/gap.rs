@@ -238,7 +238,7 @@ mod tests {
     #[test]
     fn a_bias_is_small_and_one_sided() {
         let bias = |moved: fn(usize) -> f64| {
-            let signed = |n: usize, x: f64| if n % 2 == 0 { x } else { -x };
+            let signed = |n: usize, x: f64| if n.is_multiple_of(2) { x } else { -x };
             let a: Vec<_> = (0..20).map(|n| signed(n, 1.5)).collect();
             let b: Vec<_> = (0..20).map(|n| signed(n, 1.5 + moved(n) * ULP)).collect();
             Gap::between(&outputs(&a), &outputs(&b), &Margin::default()).bias()

@@ -205,7 +205,7 @@ impl<'a> Lab<'a> {
 
     /// The gap beyond the noise.
     pub fn gap(&self, a: &Setup, b: &Setup) -> Result<Gap, Fault> {
-        Ok(Gap::between(&*self.run(a)?, &*self.run(b)?, &self.noise))
+        Ok(Gap::between(&self.run(a)?, &self.run(b)?, &self.noise))
     }
 
     /// Logs an experiment, and gives its gap if it could be carried out.

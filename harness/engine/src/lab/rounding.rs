@@ -21,7 +21,7 @@ impl Lab<'_> {
         let (shared, mut margin) = (self.shared_library(setup), Margin::default());
         for nudge in [ulp, -ulp] {
             let nudged = self.run(&shared.aligned(|it| it.nudge = nudge))?;
-            margin = margin.or(&Margin::between(&*self.run(&shared)?, &nudged).finite());
+            margin = margin.or(&Margin::between(&self.run(&shared)?, &nudged).finite());
         }
         Ok(margin)
     }
@@ -66,7 +66,7 @@ impl Lab<'_> {
             let error = |setup| self.run(setup).map(|got| self.error(&truth, &got));
             // Two results that are both far out prove nothing of each other.
             let near = error(a)?.and(&error(b)?).times(8.0);
-            margin = margin.or(&near.and(&Margin::last_digits(&*self.run(a)?)));
+            margin = margin.or(&near.and(&Margin::last_digits(&self.run(a)?)));
         }
         Ok(margin)
     }

@@ -2,25 +2,10 @@
 
 use crate::project::{Project, Ran, SPEC, TWICE};
 use serde_json::{Value, json};
-use std::io::Write;
 
 /// `check` with these arguments, unless a compiler is absent and need not be there.
 pub fn check(project: &Project, args: &[&str]) -> Option<Ran> {
-    if_available(project.warpdiff(&[&["check"], args].concat()))
-}
-
-/// What the program did, unless it lacked a compiler that need not be there.
-pub fn if_available(ran: Ran) -> Option<Ran> {
-    if ran.json["exit"] == 3 && std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1") {
-        skipped("a vendor's compiler");
-        return None;
-    }
-    Some(ran)
-}
-
-pub fn skipped(absent: &str) {
-    // The test harness captures `eprintln!`, but not the stream itself.
-    writeln!(std::io::stderr().lock(), "skipped a test: {absent} is absent").unwrap();
+    project.warpdiff(&[&["check"], args].concat()).unless_unavailable()
 }
 
 fn with_kernels(bodies: &[(&str, &str)]) -> Project {

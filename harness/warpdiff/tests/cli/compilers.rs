@@ -1,6 +1,6 @@
 //! nvcc and hipcc, a project's own flags, and libraries that stand in for a driver.
 
-use crate::check::{check, if_available};
+use crate::check::check;
 use crate::project::{Project, SPEC, TWICE};
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
@@ -53,7 +53,7 @@ fn block_sum() -> Project {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_vendors_own_library_gives_the_plain_loops_sums() {
-    let Some(ran) = if_available(block_sum().run("gpu+library")) else { return };
+    let Some(ran) = block_sum().run("gpu+library").unless_unavailable() else { return };
     let compiler = ran.exits(0).result("k")["compiler"].as_str().unwrap();
     assert!(compiler.starts_with("nvcc ") || compiler.starts_with("hipcc "), "{compiler}");
 }

@@ -1,7 +1,7 @@
 //! Compiled modules in place of source.
 
 use crate::check::check;
-use crate::project::{Project, SPEC};
+use crate::project::{Project, SPEC, skip};
 use std::process::Command;
 
 /// `calls` gives a wrong result unless each run starts from the module as it was loaded.
@@ -29,9 +29,7 @@ fn build(project: &Project, compiler: &str, flags: &str, name: &str) -> bool {
     let mut command = Command::new(compiler);
     command.args(flags.split(' ')).args(["times.cu", "-o", name]).env_remove("ROCM_PATH");
     let Ok(output) = command.current_dir(project.path("kernels")).output() else {
-        let required = std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() == Ok("1");
-        assert!(!required, "{compiler} is not on PATH");
-        crate::check::skipped(compiler);
+        skip(&format!("{compiler} is not on PATH"));
         return false;
     };
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -1,8 +1,7 @@
 //! The twelve faults in `examples/port-faults`: each is found, named and shrunk, and its fix passes.
 
-use crate::project::{Project, Ran, repository};
+use crate::project::{Project, Ran, repository, skip};
 use serde_json::{Value, json};
-use std::io::Write;
 
 const CPU: &str = "cpu";
 const WAVE64: &str = "cpu:wave64";
@@ -64,7 +63,5 @@ fn in_the_machine_code_for_gfx942() {
     if doctor.json["backends"][0]["available"] == true {
         return each_fault_is_found_and_each_fix_passes(SIM);
     }
-    assert!(std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() != Ok("1"), "{}", doctor.text);
-    // The test harness captures `eprintln!`, but not the stream itself.
-    writeln!(std::io::stderr(), "skipped the port faults on {SIM}: it is not available").unwrap();
+    skip(&format!("{SIM} is not available"));
 }

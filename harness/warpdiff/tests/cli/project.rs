@@ -157,13 +157,10 @@ impl Ran {
 
     /// Itself, unless a vendor's compiler was absent and need not be there.
     pub fn unless_unavailable(self) -> Option<Self> {
-        if self.exit != Some(3)
-            || std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() == Ok("1")
-        {
+        if self.exit != Some(3) || toolchains_are_required() {
             return Some(self);
         }
-        // The test harness captures `eprintln!`, but not the stream itself.
-        writeln!(std::io::stderr(), "skipped a test: NVRTC or hiprtc is absent").unwrap();
+        skip("NVRTC or hiprtc is absent");
         None
     }
 
@@ -209,3 +206,16 @@ macro_rules! on_every_device {
     };
 }
 pub(crate) use on_every_device;
+
+fn toolchains_are_required() -> bool {
+    std::env::var("WARPDIFF_REQUIRE_TOOLCHAINS").as_deref() == Ok("1")
+}
+
+/// Says that this test is skipped, or fails it where the compilers must be there.
+pub fn skip(why: &str) {
+    assert!(!toolchains_are_required(), "{why}");
+    let thread = std::thread::current();
+    // The test harness captures `eprintln!`, but not the stream itself.
+    let mut stream = std::io::stderr();
+    writeln!(stream, "skipped {}: {why}", thread.name().unwrap_or("a test")).unwrap();
+}
