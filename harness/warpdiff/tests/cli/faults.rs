@@ -134,12 +134,15 @@ fn a_compile_error_points_into_the_users_file(backend: &str) {
 }
 
 fn a_launch_beyond_the_limits_is_a_resource_failure(backend: &str) {
-    let project = Project::recorded(backend, &["shared", "threads"]);
+    let project = Project::recorded(backend, &["bounded", "shared", "threads"]);
+    project.edit("kernels/bounded.cu", "void kernel", "void __launch_bounds__(64) kernel");
     project.edit("kernels/shared.kernel.toml", "block = [128]", "block = [128]\nshared = 300000");
     project.edit("kernels/threads.kernel.toml", "block = [128]", "block = [128, 16]");
     project
         .run(backend)
         .exits(1)
+        .gives("bounded", "fail/resource")
+        .says("__launch_bounds__")
         .gives("shared", "fail/resource")
         .gives("threads", "fail/resource")
         .says("2048");

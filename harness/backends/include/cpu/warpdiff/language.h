@@ -108,11 +108,15 @@ WARPDIFF_INLINE T opaque(T value) {
 }
 
 // Marks. A kernel that can reach one has a relocation to its symbol, whose name holds the number.
+// The empty assembly is their side effect: without one, g++ drops the call even of a weak template.
 template <unsigned long Threads>
-__attribute__((noinline, weak)) void bound() {}
+__attribute__((noinline, weak)) void bound() {
+  __asm__ volatile("");
+}
 
 template <unsigned long Index, class... Arguments>
 __attribute__((noinline, weak)) int unsupported(Arguments...) {
+  __asm__ volatile("");
   return 0;
 }
 

@@ -40,9 +40,9 @@ WARPDIFF_FALLBACK nv_bfloat162 __floats2bfloat162_rn(float low, float high) {
 WARPDIFF_FALLBACK nv_bfloat162 __float2bfloat162_rn(float a) { return __floats2bfloat162_rn(a, a); }
 
 WARPDIFF_FALLBACK nv_bfloat16 atomicAdd(nv_bfloat16* address, nv_bfloat16 value) {
-    return warpdiff::atomic_add<unsigned short>(address, value);
+    return warpdiff::atomic_add(address, value);
 }
 
 WARPDIFF_FALLBACK nv_bfloat162 atomicAdd(nv_bfloat162* address, nv_bfloat162 value) {
-    return warpdiff::atomic_add<unsigned>(address, value);
+    return warpdiff::atomic_add(address, value);
 }

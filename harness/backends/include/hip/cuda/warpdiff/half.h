@@ -10,16 +10,21 @@ using __nv_half2 = __half2;
 
 namespace warpdiff {
 
-// `Bits` is the integer of T's size.
-template <class Bits, class T>
+// Swaps the whole word that holds a T of 2 or 4 bytes. Left to widen a swap of 2 bytes itself,
+// hiprtc 6.3.3 at -O2 makes a loop that forgets which lanes have succeeded, and they add twice.
+template <class T>
 __device__ T atomic_add(T* address, T value) {
-    Bits* word = reinterpret_cast<Bits*>(address);
-    Bits seen = __atomic_load_n(word, __ATOMIC_RELAXED), wanted;
+    const unsigned offset = reinterpret_cast<unsigned long long>(address) % 4, shift = 8 * offset;
+    const unsigned mask = ~0u >> (32 - 8 * sizeof(T)) << shift;
+    unsigned* word = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(address) - offset);
+    unsigned seen = __atomic_load_n(word, __ATOMIC_RELAXED), wanted;
     T before;
     do {
-        __builtin_memcpy(&before, &seen, sizeof(T));
+        unsigned bits = seen >> shift;
+        __builtin_memcpy(&before, &bits, sizeof(T));
         const T after = before + value;
-        __builtin_memcpy(&wanted, &after, sizeof(T));
+        __builtin_memcpy(&bits, &after, sizeof(T));
+        wanted = (seen & ~mask) | (bits << shift & mask);
     } while (!__hip_atomic_compare_exchange_strong(word, &seen, wanted, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
                                                    __HIP_MEMORY_SCOPE_AGENT));
     return before;
@@ -28,11 +33,11 @@ __device__ T atomic_add(T* address, T value) {
 }  // namespace warpdiff
 
 WARPDIFF_FALLBACK __half atomicAdd(__half* address, __half value) {
-    return warpdiff::atomic_add<unsigned short>(address, value);
+    return warpdiff::atomic_add(address, value);
 }
 
 WARPDIFF_FALLBACK __half2 atomicAdd(__half2* address, __half2 value) {
-    return warpdiff::atomic_add<unsigned>(address, value);
+    return warpdiff::atomic_add(address, value);
 }
 
 // Rounds once, which a conversion through float would not.
