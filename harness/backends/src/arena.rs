@@ -69,9 +69,19 @@ pub struct Region {
     pub initialized: bool,
 }
 
+/// Keeps memory page-locked until it is dropped.
+pub(crate) type PageLock = Box<dyn Send + Sync>;
+
+struct Memory {
+    /// `Some(None)` if it was refused. It comes first, so it is dropped while the pages exist.
+    lock: Option<Option<PageLock>>,
+    pages: MmapMut,
+    is_reused: bool,
+}
+
 /// A case's global memory.
 pub struct Arena {
-    memory: MmapMut,
+    memory: Memory,
     /// How much of `memory` is in use.
     size: usize,
     regions: Vec<Region>,
@@ -110,23 +120,34 @@ impl Arena {
             regions.push(Region { buffer: buffer.clone(), bytes, span, initialized: false });
         }
         let (size, is_reused) = (end.max(ALIGNMENT), old.is_some());
-        let memory = match old.map(|old| old.memory).filter(|memory| memory.len() >= size) {
-            Some(memory) => memory,
-            None => MmapMut::map_anon(if is_reused { size.next_power_of_two() } else { size })
-                .map_err(|error| too_large(&error))?,
+        let memory = match old.map(|old| old.memory).filter(|memory| memory.pages.len() >= size) {
+            Some(memory) => Memory { is_reused, ..memory },
+            None => {
+                let room = if is_reused { size + size / 4 } else { size };
+                let pages = MmapMut::map_anon(room).map_err(|error| too_large(&error))?;
+                Memory { lock: None, pages, is_reused: false }
+            }
         };
         Ok(Self { memory, size, regions })
+    }
+
+    /// Has `lock` page-lock the memory, once, if it is being reused: only then does that pay.
+    pub(crate) fn lock_pages(&mut self, lock: impl FnOnce(&mut [u8]) -> Option<PageLock>) {
+        let Memory { lock: held, pages, is_reused } = &mut self.memory;
+        if *is_reused {
+            held.get_or_insert_with(|| lock(pages));
+        }
     }
 
     /// Copies in each buffer's data, and poisons the guard bands and the buffers that have none.
     pub fn reset(&mut self, data: &[Option<&[u8]>], poison: Poison) {
         for (region, data) in self.regions.iter_mut().zip(data) {
             let dtype = region.buffer.dtype;
-            poison.fill(dtype, &mut self.memory[region.span.start..region.bytes.start]);
-            poison.fill(dtype, &mut self.memory[region.bytes.end..region.span.end]);
+            poison.fill(dtype, &mut self.memory.pages[region.span.start..region.bytes.start]);
+            poison.fill(dtype, &mut self.memory.pages[region.bytes.end..region.span.end]);
             match data {
-                Some(data) => self.memory[region.bytes.clone()].copy_from_slice(data),
-                None => poison.fill(dtype, &mut self.memory[region.bytes.clone()]),
+                Some(data) => self.memory.pages[region.bytes.clone()].copy_from_slice(data),
+                None => poison.fill(dtype, &mut self.memory.pages[region.bytes.clone()]),
             }
             region.initialized = data.is_some();
         }
@@ -139,12 +160,12 @@ impl Arena {
 
     /// The whole block, which starts on a page.
     pub fn bytes(&self) -> &[u8] {
-        &self.memory[..self.size]
+        &self.memory.pages[..self.size]
     }
 
     /// The whole block.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.memory[..self.size]
+        &mut self.memory.pages[..self.size]
     }
 
     /// One buffer.
@@ -155,6 +176,6 @@ impl Arena {
 
     /// One buffer's bytes.
     pub fn buffer(&self, index: usize) -> &[u8] {
-        &self.memory[self.regions[index].bytes.clone()]
+        &self.memory.pages[self.regions[index].bytes.clone()]
     }
 }

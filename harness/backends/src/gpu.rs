@@ -1,6 +1,6 @@
 //! Running a module on a real GPU, written once for both vendors' drivers.
 
-use crate::arena::Arena;
+use crate::arena::{Arena, PageLock};
 use crate::rtc::image;
 use crate::{Device, DeviceInfo, Fault, Module, PackedLaunch, Program, RunOptions};
 use std::cell::RefCell;
@@ -61,6 +61,13 @@ pub(crate) trait Driver: 'static {
     const LOAD_ADVICE: &str;
 
     fn allocate(&self, size: usize) -> Result<Self::Memory, DriverError>;
+    /// Lets the GPU copy to and from `pages` directly, which is several times as fast.
+    ///
+    /// # Safety
+    /// The pages must stay mapped until the lock is dropped.
+    unsafe fn lock_pages(&self, _pages: &mut [u8]) -> Option<PageLock> {
+        None
+    }
     /// Copies as many bytes as both sides have.
     fn upload(&self, to: Span, bytes: &[u8]) -> Result<(), DriverError>;
     /// Copies as many bytes as both sides have.
@@ -252,6 +259,8 @@ impl<D: Driver> GpuProgram<D> {
         let driver = &self.shared.driver;
         let copy_failed = |error| fault("a copy to or from the GPU failed", &error).fatal();
         let memory = self.shared.reserve(arena.bytes().len())?;
+        // SAFETY: an arena drops its lock before its pages.
+        arena.lock_pages(|pages| unsafe { driver.lock_pages(pages) });
         let symbols: Vec<_> = (arena.regions().iter())
             .filter_map(|region| {
                 let name = region.buffer.symbol.as_ref()?;

@@ -31,6 +31,23 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// Where cases run.
+pub trait Run {
+    fn backend(&self) -> &Backend;
+    /// The outcomes of the cases, or of as many of the first as could be run.
+    fn outcomes(&self, requests: &[CaseRequest]) -> Result<Vec<Outcome>, Stopped>;
+}
+
+impl Run for Runner<'_> {
+    fn backend(&self) -> &Backend {
+        self.backend
+    }
+
+    fn outcomes(&self, requests: &[CaseRequest]) -> Result<Vec<Outcome>, Stopped> {
+        self.prepared.run_together(requests)
+    }
+}
+
 /// A reference backend, in words.
 pub fn describe(backend: &Backend, test: &Test) -> String {
     let device = backend.device();
@@ -72,14 +89,14 @@ impl<'a> Referee<'a> {
     /// Runs cases on a reference. Each gives its own faults, and what others must match.
     pub fn lead(
         &self,
-        runner: &Runner,
+        runner: &impl Run,
         cases: &[Recipe],
     ) -> Result<(Vec<Judgement>, Vec<Option<Expected>>), Stopped> {
         let requests: Vec<_> = cases.iter().map(|case| self.context.request(case)).collect();
-        let outcomes = runner.prepared.run_together(&requests)?.into_iter().zip(cases);
+        let outcomes = runner.outcomes(&requests)?.into_iter().zip(cases);
         let judged = outcomes.map(|(mut outcome, case)| {
             let expected = Expected::take(&mut outcome);
-            (self.judge(runner.backend, case, outcome, None), expected)
+            (self.judge(runner.backend(), case, outcome, None), expected)
         });
         Ok(judged.unzip())
     }
@@ -88,7 +105,7 @@ impl<'a> Referee<'a> {
     /// expected digest stays in the worker.
     pub fn follow(
         &self,
-        runner: &Runner,
+        runner: &impl Run,
         cases: &[Recipe],
         expected: &[Option<Expected>],
     ) -> Result<Vec<Judgement>, Stopped> {
@@ -99,8 +116,8 @@ impl<'a> Referee<'a> {
             CaseRequest { known: known.collect(), ..self.context.request(case) }
         };
         let requests: Vec<_> = cases.iter().enumerate().map(request).collect();
-        let outcomes = runner.prepared.run_together(&requests)?.into_iter().enumerate();
-        let judge = |(at, outcome)| self.judge(runner.backend, &cases[at], outcome, wanted(at));
+        let outcomes = runner.outcomes(&requests)?.into_iter().enumerate();
+        let judge = |(at, outcome)| self.judge(runner.backend(), &cases[at], outcome, wanted(at));
         Ok(outcomes.map(judge).collect())
     }
 

@@ -1,5 +1,6 @@
 //! Owning types over cudarc's thin driver calls.
 
+use crate::arena::PageLock;
 use crate::gpu::{Driver, DriverError, Span};
 use crate::library::{Library, Search, variable};
 use crate::{DeviceInfo, Limits, PackedLaunch};
@@ -154,6 +155,20 @@ impl Drop for Memory {
     }
 }
 
+/// Host memory that is registered with the driver.
+struct Registered {
+    address: usize,
+    context: Arc<CudaContext>,
+}
+
+impl Drop for Registered {
+    fn drop(&mut self) {
+        // SAFETY: this owns the registration, and every copy is complete when it returns.
+        _ = (self.context.bind_to_thread())
+            .map(|()| unsafe { sys::cuMemHostUnregister(self.address as *mut c_void) });
+    }
+}
+
 pub(super) struct Module {
     handle: sys::CUmodule,
     context: Arc<CudaContext>,
@@ -181,6 +196,15 @@ impl Driver for Cuda {
         // SAFETY: the memory is only ever reached through the driver.
         let address = unsafe { result::malloc_sync(size) }?;
         Ok(Memory { span: Span { address, size }, context: self.context.clone() })
+    }
+
+    unsafe fn lock_pages(&self, pages: &mut [u8]) -> Option<PageLock> {
+        // A substitute need have no more than the calls that can't be done without.
+        self.bind().ok().filter(|()| substitute().is_none())?;
+        let start = pages.as_mut_ptr().cast();
+        // SAFETY: the caller keeps the pages mapped for as long as they are registered.
+        unsafe { sys::cuMemHostRegister_v2(start, pages.len(), 0) }.result().ok()?;
+        Some(Box::new(Registered { address: start as usize, context: self.context.clone() }))
     }
 
     fn upload(&self, to: Span, bytes: &[u8]) -> Result<(), DriverError> {

@@ -4,13 +4,13 @@
 //! threads and the batches' sizes change nothing but the speed. Only a few batches exist at a time.
 
 use super::share::Share;
-use crate::referee::{Referee, Runner};
+use crate::referee::{Referee, Run, Runner};
 use crate::verdict::{Judgement, Verdict};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use warpdiff_backends::{Fault, Stopped};
+use warpdiff_backends::{Backend, CaseRequest, Fault, Outcome, Stopped};
 use warpdiff_suite::{Recipe, SpecError};
 
 /// The least case and the greatest. They run however short the time is.
@@ -227,28 +227,53 @@ impl<'a> Campaign<'a> {
 }
 
 impl Side<'_> {
+    fn has_work(&self, batch: &Batch) -> bool {
+        batch.first < self.end.load(Relaxed)
+    }
+
     fn run(
         &self,
         batch: &Batch,
-        work: impl FnOnce(&Runner) -> Result<Vec<Judgement>, Stopped>,
+        work: impl FnOnce(&Turn) -> Result<Vec<Judgement>, Stopped>,
     ) -> Result<Vec<Judgement>, Fault> {
-        let _turn = self.turn.as_ref().map(lock);
-        let Some(runner) = self.runner.filter(|_| batch.first < self.end.load(Relaxed)) else {
+        let Some(runner) = self.runner.filter(|_| self.has_work(batch)) else {
             return Ok(Vec::new());
         };
-        let end_after = |count: usize| self.end.fetch_min(batch.first + count as u64, Relaxed);
-        match work(runner) {
-            Ok(judged) => {
-                if judged.last().is_some_and(|last| last.faults.iter().any(|fault| fault.fatal)) {
-                    end_after(judged.len());
-                }
-                Ok(judged)
-            }
-            Err(Stopped::Fault(fault)) => {
-                end_after(1);
-                Err(fault)
-            }
+        match work(&Turn { side: self, runner, batch }) {
+            Ok(judged) => Ok(judged),
+            Err(Stopped::Fault(fault)) => Err(fault),
             Err(Stopped::Interrupted) => Ok(Vec::new()),
         }
+    }
+}
+
+/// One batch on one side. A GPU is held only while the cases run, and not while they are judged.
+struct Turn<'a> {
+    side: &'a Side<'a>,
+    runner: &'a Runner<'a>,
+    batch: &'a Batch,
+}
+
+impl Run for Turn<'_> {
+    fn backend(&self) -> &Backend {
+        self.runner.backend
+    }
+
+    fn outcomes(&self, requests: &[CaseRequest]) -> Result<Vec<Outcome>, Stopped> {
+        let Self { side, runner, batch } = self;
+        let _turn = side.turn.as_ref().map(lock);
+        if !side.has_work(batch) {
+            return Ok(Vec::new());
+        }
+        let ran = runner.outcomes(requests);
+        let ends_after = match &ran {
+            Ok(outcomes) => outcomes.last().filter(|last| last.is_fatal()).map(|_| outcomes.len()),
+            Err(Stopped::Fault(_)) => Some(1),
+            Err(Stopped::Interrupted) => None,
+        };
+        if let Some(count) = ends_after {
+            side.end.fetch_min(batch.first + count as u64, Relaxed);
+        }
+        ran
     }
 }
