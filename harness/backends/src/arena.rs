@@ -3,7 +3,8 @@
 //! One block takes one copy each way on a GPU, and an emulator works on it in place.
 
 use crate::Fault;
-use memmap2::MmapMut;
+use memmap2::{Advice, MmapMut};
+use rayon::prelude::*;
 use std::ops::Range;
 use warpdiff_numerics::{Dtype, TensorView};
 use warpdiff_suite::{Buffer, Kind};
@@ -12,6 +13,8 @@ use warpdiff_suite::{Buffer, Kind};
 const ALIGNMENT: usize = 256;
 /// The least guard band on either side of a buffer: a block of 1,024 threads that each overrun by a word.
 pub(crate) const GUARD: usize = 4096;
+/// Regions that are worth a thread. Only an arena that many cases share has so many.
+const TASK: usize = 64;
 
 /// What memory holds before a kernel writes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -125,6 +128,8 @@ impl Arena {
             None => {
                 let room = if is_reused { size + size / 4 } else { size };
                 let pages = MmapMut::map_anon(room).map_err(|error| too_large(&error))?;
+                // All of it is about to be written, and small pages would each cost a fault.
+                _ = pages.advise(Advice::HugePage);
                 Memory { lock: None, pages, is_reused: false }
             }
         };
@@ -141,16 +146,24 @@ impl Arena {
 
     /// Copies in each buffer's data, and poisons the guard bands and the buffers that have none.
     pub fn reset(&mut self, data: &[Option<&[u8]>], poison: Poison) {
-        for (region, data) in self.regions.iter_mut().zip(data) {
-            let dtype = region.buffer.dtype;
-            poison.fill(dtype, &mut self.memory.pages[region.span.start..region.bytes.start]);
-            poison.fill(dtype, &mut self.memory.pages[region.bytes.end..region.span.end]);
-            match data {
-                Some(data) => self.memory.pages[region.bytes.clone()].copy_from_slice(data),
-                None => poison.fill(dtype, &mut self.memory.pages[region.bytes.clone()]),
-            }
+        let mut rest = &mut self.memory.pages[..];
+        let spans = self.regions.iter_mut().zip(data).filter_map(|(region, data)| {
             region.initialized = data.is_some();
-        }
+            Some((&*region, *data, rest.split_off_mut(..region.span.len())?))
+        });
+        spans.collect::<Vec<_>>().into_par_iter().with_min_len(TASK).for_each(
+            |(region, data, span)| {
+                let dtype = region.buffer.dtype;
+                let (before, span) = span.split_at_mut(region.bytes.start - region.span.start);
+                let (buffer, after) = span.split_at_mut(region.bytes.len());
+                poison.fill(dtype, before);
+                poison.fill(dtype, after);
+                match data {
+                    Some(data) => buffer.copy_from_slice(data),
+                    None => poison.fill(dtype, buffer),
+                }
+            },
+        );
     }
 
     /// The buffers, in the spec's order, which is also the order of their addresses.

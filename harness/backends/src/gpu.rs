@@ -70,6 +70,13 @@ pub(crate) trait Driver: 'static {
     }
     /// Copies as many bytes as both sides have.
     fn upload(&self, to: Span, bytes: &[u8]) -> Result<(), DriverError>;
+    /// The same, perhaps while launches are being queued behind it.
+    ///
+    /// # Safety
+    /// `bytes` must stay as they are until the device has been waited for.
+    unsafe fn queue_upload(&self, to: Span, bytes: &[u8]) -> Result<(), DriverError> {
+        self.upload(to, bytes)
+    }
     /// Copies as many bytes as both sides have.
     fn download(&self, from: Span, bytes: &mut [u8]) -> Result<(), DriverError>;
     fn load(&self, image: &[u8]) -> Result<Self::Module, DriverError>;
@@ -269,7 +276,6 @@ impl<D: Driver> GpuProgram<D> {
             })
             .collect();
 
-        driver.upload(memory, arena.bytes()).map_err(copy_failed)?;
         for (variable, bytes) in loaded.variables.iter().flatten() {
             driver.upload(*variable, bytes).map_err(copy_failed)?;
         }
@@ -277,8 +283,11 @@ impl<D: Driver> GpuProgram<D> {
             driver.upload(*variable, &arena.bytes()[bytes.clone()]).map_err(copy_failed)?;
         }
         if timed {
+            driver.upload(memory, arena.bytes()).map_err(copy_failed)?;
             return self.time(loaded, launches, memory.address).map(Some);
         }
+        // SAFETY: every path from here waits for the device, or for a later copy, before it returns.
+        unsafe { driver.queue_upload(memory, arena.bytes()) }.map_err(copy_failed)?;
         // A fault surfaces at the next wait, so wait wherever the kernel changes to know whose it is.
         for repeats in launches.chunk_by(|a, b| a.kernel == b.kernel) {
             let queued = repeats.iter().try_for_each(|it| self.launch(loaded, it, memory.address));

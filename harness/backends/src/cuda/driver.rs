@@ -89,6 +89,8 @@ pub(super) struct Cuda {
     context: Arc<CudaContext>,
     /// The most shared memory that a kernel can opt in to.
     shared: i32,
+    /// A substitute for NVIDIA's driver is spared the calls that only add speed.
+    is_substitute: bool,
 }
 
 impl Cuda {
@@ -127,7 +129,14 @@ impl Cuda {
             emulated: false,
             limits,
         };
-        Ok((Self { shared: info.limits.shared as i32, context }, info))
+        Ok((
+            Self {
+                shared: info.limits.shared as i32,
+                context,
+                is_substitute: substitute().is_some(),
+            },
+            info,
+        ))
     }
 
     /// Calls go to the thread's current context, and a process may have several GPUs open.
@@ -199,8 +208,7 @@ impl Driver for Cuda {
     }
 
     unsafe fn lock_pages(&self, pages: &mut [u8]) -> Option<PageLock> {
-        // A substitute need have no more than the calls that can't be done without.
-        self.bind().ok().filter(|()| substitute().is_none())?;
+        self.bind().ok().filter(|()| !self.is_substitute)?;
         let start = pages.as_mut_ptr().cast();
         // SAFETY: the caller keeps the pages mapped for as long as they are registered.
         unsafe { sys::cuMemHostRegister_v2(start, pages.len(), 0) }.result().ok()?;
@@ -211,6 +219,16 @@ impl Driver for Cuda {
         self.bind()?;
         // SAFETY: the copy stays within both sides, and has read `bytes` when it returns.
         Ok(unsafe { result::memcpy_htod_sync(to.address, &bytes[..bytes.len().min(to.size)]) }?)
+    }
+
+    unsafe fn queue_upload(&self, to: Span, bytes: &[u8]) -> Result<(), DriverError> {
+        if self.is_substitute {
+            return self.upload(to, bytes);
+        }
+        self.bind()?;
+        let bytes = &bytes[..bytes.len().min(to.size)];
+        // SAFETY: the copy stays within both sides, and the caller keeps `bytes` until it is done.
+        Ok(unsafe { result::memcpy_htod_async(to.address, bytes, result::stream::null()) }?)
     }
 
     fn download(&self, from: Span, bytes: &mut [u8]) -> Result<(), DriverError> {

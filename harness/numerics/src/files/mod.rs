@@ -12,7 +12,9 @@ mod source;
 mod stored;
 mod transpose;
 
-pub use self::safetensors::{read_safetensor, read_safetensors, write_safetensors};
+pub use self::safetensors::{
+    read_safetensor, read_safetensors, safetensors_pieces, write_safetensors,
+};
 pub use description::{Description, Form};
 pub use npy::{read_npy, read_npy_as, write_npy};
 pub use stored::{Contents, Named, Pieces, Stored, open};

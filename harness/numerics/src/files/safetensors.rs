@@ -4,8 +4,10 @@ use super::{Description, Form, FormatError, SIGNATURE};
 use super::{check_data_length, read_header, read_up_to};
 use crate::{Dtype, Tensor, TensorView};
 use safetensors::Dtype as Stored;
-use safetensors::tensor::{self, Metadata};
-use std::collections::BTreeMap;
+use safetensors::tensor::{Metadata, TensorInfo};
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 
 /// The key of the header that is not a tensor.
@@ -81,7 +83,7 @@ pub(super) fn describe(
     Ok(tensors.collect())
 }
 
-fn description(info: &tensor::TensorInfo) -> Description {
+fn description(info: &TensorInfo) -> Description {
     let mut shape = info.shape.clone();
     if info.dtype == Stored::C64 {
         return Description::new(Dtype::F32, shape, Form::Complex);
@@ -99,33 +101,37 @@ fn description(info: &tensor::TensorInfo) -> Description {
 
 /// Writes a `.safetensors` file. The same tensors always give the same bytes.
 pub fn write_safetensors(tensors: &[(&str, TensorView)]) -> Result<Vec<u8>, FormatError> {
-    let mut by_name = BTreeMap::new();
+    Ok(safetensors_pieces(tensors)?.concat())
+}
+
+/// The same file, as its header and then each tensor's own bytes, so that none is copied.
+pub fn safetensors_pieces<'a>(
+    tensors: &[(&str, TensorView<'a>)],
+) -> Result<Vec<Cow<'a, [u8]>>, FormatError> {
+    let mut names = HashSet::new();
     for &(name, tensor) in tensors {
         let refuse = |why: String| FormatError(format!("can't store the tensor `{name}`: {why}"));
         if name == RESERVED {
             return Err(refuse("the format reserves that name".to_owned()));
         }
         tensor.check().map_err(|error| refuse(error.to_string()))?;
-        if by_name.insert(name, Storable(tensor)).is_some() {
+        if !names.insert(name) {
             return Err(refuse("there are two of that name".to_owned()));
         }
     }
-    tensor::serialize(by_name, None).map_err(|error| FormatError(error.to_string()))
-}
-
-struct Storable<'a>(TensorView<'a>);
-
-impl tensor::View for Storable<'_> {
-    fn dtype(&self) -> Stored {
-        stored(self.0.dtype)
-    }
-    fn shape(&self) -> &[usize] {
-        self.0.shape
-    }
-    fn data(&self) -> std::borrow::Cow<'_, [u8]> {
-        self.0.bytes.into()
-    }
-    fn data_len(&self) -> usize {
-        self.0.bytes.len()
-    }
+    // The widest first, so that each is aligned.
+    let mut tensors = tensors.to_vec();
+    tensors.sort_by_key(|&(name, tensor)| (Reverse(stored(tensor.dtype)), name));
+    let mut end = 0;
+    let entries = tensors.iter().map(|&(name, TensorView { dtype, shape, bytes })| {
+        let data_offsets = (end, end + bytes.len());
+        end = data_offsets.1;
+        (name.to_owned(), TensorInfo { dtype: stored(dtype), shape: shape.to_vec(), data_offsets })
+    });
+    let metadata =
+        Metadata::new(None, entries.collect()).map_err(|it| FormatError(it.to_string()))?;
+    let mut json = serde_json::to_vec(&metadata).map_err(|it| FormatError(it.to_string()))?;
+    json.resize(json.len().next_multiple_of(8), b' ');
+    let header = [&(json.len() as u64).to_le_bytes()[..], &json].concat();
+    Ok([header.into()].into_iter().chain(tensors.iter().map(|(_, it)| it.bytes.into())).collect())
 }

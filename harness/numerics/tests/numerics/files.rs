@@ -113,6 +113,8 @@ fn safetensors_keep_every_dtype_at_any_alignment_and_in_any_order() {
     let file = write_safetensors(&views).unwrap();
     views.reverse();
     assert_eq!(write_safetensors(&views).unwrap(), file);
+    let theirs = ::safetensors::SafeTensors::deserialize(&file).unwrap().tensors();
+    assert_eq!(::safetensors::serialize(theirs, None).unwrap(), file);
     assert_eq!(read_safetensors(&[&[0], &*file].concat()[1..]).unwrap(), named);
     assert_eq!(read_safetensors(&write_safetensors(&[]).unwrap()).unwrap(), []);
 }

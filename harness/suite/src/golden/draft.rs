@@ -6,7 +6,7 @@
 //! tells a live draft from one whose process was killed.
 
 use super::{CASE_SUFFIX, Case, GoldenError, INDEX, Index, Output, Provenance, io};
-use crate::{Given, Origin, Recipe};
+use crate::{Origin, Recipe};
 use indexmap::IndexMap;
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -79,10 +79,12 @@ impl Draft {
         outputs: &IndexMap<String, Tensor>,
     ) -> Result<(), GoldenError> {
         let views: Vec<_> = outputs.iter().map(|(name, t)| (name.as_str(), t.view())).collect();
-        let bytes = files::write_safetensors(&views).map_err(|error| io(&self.folder, error))?;
+        let pieces = files::safetensors_pieces(&views).map_err(|error| io(&self.folder, error))?;
+        let pieces: Vec<&[u8]> = pieces.iter().map(AsRef::as_ref).collect();
         // The recipe is in the name so that two cases with equal outputs have a file each.
         let mut name = blake3::Hasher::new();
-        name.update(serde_json::json!(recipe).to_string().as_bytes()).update(&bytes);
+        name.update(serde_json::json!(recipe).to_string().as_bytes());
+        pieces.iter().for_each(|piece| _ = name.update(piece));
         let file = format!("{}{CASE_SUFFIX}", &name.finalize().to_hex()[..NAME_DIGITS]);
 
         let outputs = outputs.iter().map(|(name, Tensor { dtype, shape, bytes })| {
@@ -96,10 +98,11 @@ impl Draft {
         let case = Case { origin, recipe, inputs, outputs, file, input_file, recorded: None };
         case.check_form(&self.folder.join(INDEX))?;
         // A file that an earlier case relies on is not written again: that could fail halfway.
-        let contents = [&bytes[..]].into_iter().chain(case.recipe.given.iter().map(Given::file));
-        for (file, bytes) in case.files().zip(contents) {
+        let given = case.recipe.given.iter().map(|given| vec![given.file()]);
+        let contents = [pieces].into_iter().chain(given);
+        for (file, pieces) in case.files().zip(contents) {
             if !self.cases.iter().flat_map(Case::files).any(|earlier| earlier == file) {
-                self.stage(file, bytes)?;
+                self.stage(file, &pieces)?;
             }
         }
         self.cases.push(case);
@@ -125,7 +128,7 @@ impl Draft {
         }
         let index = Index { recorded, cases: std::mem::take(&mut self.cases) };
         let text = index.to_text();
-        self.stage(INDEX, text.as_bytes())?;
+        self.stage(INDEX, &[text.as_bytes()])?;
 
         let _turn = locked(&self.root).map_err(|error| io(&self.root, error))?;
         let _made = MadeFolders::make(&self.folder).map_err(|error| io(&self.folder, error))?;
@@ -154,9 +157,12 @@ impl Draft {
         Ok(())
     }
 
-    fn stage(&self, file: &str, bytes: &[u8]) -> Result<(), GoldenError> {
+    fn stage(&self, file: &str, pieces: &[&[u8]]) -> Result<(), GoldenError> {
         File::create(self.staging.path().join(file))
-            .and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
+            .and_then(|mut file| {
+                pieces.iter().try_for_each(|piece| file.write_all(piece))?;
+                file.sync_all()
+            })
             .map_err(|error| io(&self.folder.join(file), error))
     }
 

@@ -17,7 +17,7 @@ use warpdiff_numerics::Tensor;
 use warpdiff_suite::{Buffer, Kind, Params};
 
 /// A group ends once its buffers and guard bands hold this much, or it has this many cases.
-const GROUP_BYTES: usize = 8 << 20;
+const GROUP_BYTES: usize = 4 << 20;
 const GROUP_CASES: usize = 256;
 /// A larger case gains nothing from company, and several copies of it would be held at once.
 const CASE_BYTES: usize = 8 << 20;
@@ -137,14 +137,18 @@ impl Together<'_> {
 
     /// The group's outcomes, if every check passes.
     fn check(self, group: &mut Group) -> Result<Vec<Outcome>, Suspicion> {
-        let Group { first, cases, inputs, arenas, outcomes, .. } = group;
+        let Group { first, cases, inputs, launches, arenas, outcomes } = group;
         let (test, data) = (&self.job.test, data(inputs));
         let is_allowed = |fault: &Fault| {
             test.allows.iter().any(|it| it.covers(fault.kind, &[], fault.buffer.as_deref()))
         };
-        let memory = arenas.par_iter().zip(POISONS).find_map_first(|(arena, poison)| {
-            let faults = checks::guard_bands(arena, poison);
-            faults.chain(checks::inputs_unchanged(arena, &data)).find(|fault| !is_allowed(fault))
+        let buffers = data.par_iter().enumerate().with_min_len(4 * TASK);
+        let memory = buffers.find_map_first(|(index, &data)| {
+            let faults = arenas.iter().zip(POISONS).flat_map(|(arena, poison)| {
+                let overrun = checks::guard_band(arena, &arena.regions()[index], poison);
+                [overrun, checks::input_unchanged(arena, index, data)]
+            });
+            faults.flatten().find(|fault| !is_allowed(fault))
         });
         if let Some(fault) = memory {
             return Err(Suspicion { case: *first, fault });
@@ -157,6 +161,9 @@ impl Together<'_> {
                 .find_map(|index| self.collect(arenas, index, case, outcome).err())?;
             Some(Suspicion { case: *first + at, fault })
         });
+        // Here, and not on the thread that feeds the GPU.
+        inputs.clear();
+        launches.clear();
         moved.map_or_else(|| Ok(std::mem::take(outcomes)), Err)
     }
 
