@@ -17,7 +17,7 @@ use warpdiff_numerics::Tensor;
 use warpdiff_suite::{Buffer, Kind, Params};
 
 /// A group ends once its buffers and guard bands hold this much, or it has this many cases.
-const GROUP_BYTES: usize = 4 << 20;
+const GROUP_BYTES: usize = 8 << 20;
 const GROUP_CASES: usize = 256;
 /// A larger case gains nothing from company, and several copies of it would be held at once.
 const CASE_BYTES: usize = 8 << 20;
