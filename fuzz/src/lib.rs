@@ -91,6 +91,25 @@ mod tests {
     }
 
     #[test]
+    fn a_lane_that_no_encoding_can_name_is_refused() {
+        let decodes = |how| super::instruction(format!("v_mov_b32_dpp v5, v1 {how}").as_bytes());
+        for how in ["quad_perm:[3,2,1,0]", "row_shl:15", "row_bcast:31", "row_mirror row_mask:0x3"]
+        {
+            assert!(decodes(how), "{how}");
+        }
+        for how in [
+            "quad_perm:[-3,2,1,0]",
+            "quad_perm:[4,2,1,0]",
+            "quad_perm:[1,0]",
+            "row_shl:-1",
+            "row_xmask:64",
+            "row_mirror row_mask:x",
+        ] {
+            assert!(!decodes(how), "{how}");
+        }
+    }
+
+    #[test]
     fn a_damaged_instruction_is_decoded_or_refused() {
         let lines = include_str!("../seeds/instruction/lines.txt").lines().map(str::as_bytes);
         survives(super::instruction, lines.collect(), b"0123456789vsa[]:,|-_ ".to_vec());

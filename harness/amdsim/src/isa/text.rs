@@ -134,6 +134,11 @@ pub fn number(text: &str) -> Option<i64> {
     Some(if negative { value.wrapping_neg() } else { value })
 }
 
+/// The items of a modifier that is a list, or has arguments.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.trim_matches(['[', ']', '(', ')']).split(',').map(str::trim)
+}
+
 /// A mnemonic, its operands, and the modifiers that no decoder has taken yet.
 pub struct Text<'a> {
     /// Without the suffix that only names its encoding.
@@ -169,8 +174,14 @@ impl<'a> Text<'a> {
 
     /// Takes a modifier, and gives what follows its name.
     pub fn take(&mut self, name: &str) -> Option<&'a str> {
+        self.take_as(name, Some)
+    }
+
+    /// Takes a modifier if `read` understands its value. One that is left makes the instruction
+    /// unsupported.
+    pub fn take_as<T>(&mut self, name: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let at = self.modifiers.iter().position(|(known, _)| *known == name)?;
-        Some(self.modifiers.remove(at).1)
+        read(self.modifiers[at].1).inspect(|_| _ = self.modifiers.remove(at))
     }
 
     pub fn flag(&mut self, name: &str) -> bool {
@@ -184,9 +195,7 @@ impl<'a> Text<'a> {
 
     /// Takes a modifier that is a list, or has arguments.
     pub fn list(&mut self, name: &str) -> Option<Vec<&'a str>> {
-        Some(
-            self.take(name)?.trim_matches(['[', ']', '(', ')']).split(',').map(str::trim).collect(),
-        )
+        Some(items(self.take(name)?).collect())
     }
 
     /// Takes a modifier with a bit for each operand, as `op_sel:[0,1]`.

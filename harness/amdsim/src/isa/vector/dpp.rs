@@ -1,7 +1,7 @@
 //! Data-parallel primitives: a first source that is read from another lane.
 
 use crate::isa::lanes::{NOWHERE, Routes, only_from};
-use crate::isa::text::{Text, number};
+use crate::isa::text::{Text, items, number};
 
 pub struct Dpp {
     routes: Routes,
@@ -34,26 +34,34 @@ const PATTERNS: [(&str, Pattern); 13] = [
 
 /// `None` for an instruction that has no pattern.
 pub fn decode(text: &mut Text) -> Option<Dpp> {
-    let of_eight = text.list("dpp8");
+    let of_eight = text.take_as("dpp8", permutation::<8>);
     let mut bound_control = of_eight.is_some();
-    let routes = if let Some(list) = of_eight.or_else(|| text.list("quad_perm")) {
-        let choice = |lane: usize| {
-            Some(lane - lane % list.len() + number(list[lane % list.len()])? as usize)
-        };
-        routes(choice)
-    } else {
-        let (pattern, value) =
-            PATTERNS.iter().find_map(|(name, it)| Some((it, text.take(name)?)))?;
-        let value = number(value).unwrap_or(0) as usize;
-        routes(|lane| pattern(lane, value))
-    };
+    let routes =
+        of_eight.or_else(|| text.take_as("quad_perm", permutation::<4>)).or_else(|| {
+            PATTERNS.iter().find_map(|(name, pattern)| {
+                let end = if *name == "row_bcast" { 32 } else { 16 };
+                let value =
+                    text.take_as(name, |it| if it.is_empty() { Some(0) } else { below(end, it) })?;
+                Some(routes(|lane| pattern(lane, value)))
+            })
+        })?;
     // Older disassemblers write the set bit as `bound_ctrl:0`.
     bound_control |= text.flag("bound_ctrl");
-    let mut mask = |name| text.take(name).and_then(number).unwrap_or(0xf) as u64;
+    let mut mask = |name| text.take_as(name, |it| below(16, it)).unwrap_or(0xf) as u64;
     let (rows, banks) = (mask("row_mask"), mask("bank_mask"));
     let enabled =
         (0..64).map(|lane| (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1) << lane).sum();
     Some(Dpp { routes, enabled, bound_control, fetch_inactive: text.take("fi") == Some("1") })
+}
+
+fn below(end: usize, text: &str) -> Option<usize> {
+    usize::try_from(number(text)?).ok().filter(|&value| value < end)
+}
+
+/// The same choice of lanes within each group of `N`.
+fn permutation<const N: usize>(list: &str) -> Option<Routes> {
+    let choices: Vec<_> = items(list).map(|it| below(N, it)).collect::<Option<_>>()?;
+    (choices.len() == N).then(|| routes(|lane| Some(lane - lane % N + choices[lane % N])))
 }
 
 fn routes(source: impl Fn(usize) -> Option<usize>) -> Routes {
