@@ -172,7 +172,7 @@ struct Registered {
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        // SAFETY: this owns the registration, and every copy is complete when it returns.
+        // SAFETY: this owns the registration, and every run waits for its copies.
         _ = (self.context.bind_to_thread())
             .map(|()| unsafe { sys::cuMemHostUnregister(self.address as *mut c_void) });
     }
