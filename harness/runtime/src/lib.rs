@@ -1,0 +1,18 @@
+//! The CUDA and HIP runtime APIs, for the user's host code. It uses `numerics`, `hal`, `cxx`,
+//! `image`, `simt`, `cpu` and `vendors`.
+//!
+//! The host code is linked against the *shim*: thin C libraries with the vendors' names, whose
+//! exports come from the [`table`]. The shim sends each [`Call`] over a socket to a [`Handler`],
+//! which reaches back into the caller's process through a [`Host`].
+//!
+//! Internal to warpdiff: this API may change in any release.
+
+mod call;
+mod caller;
+mod host;
+pub mod table;
+
+pub use call::{Call, Handler, Thread, Touch};
+pub use caller::Caller;
+pub use host::{BadAddress, Host, PAGE, Protection};
+pub use table::{Api, Library};
