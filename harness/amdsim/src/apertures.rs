@@ -9,8 +9,8 @@ pub const HOSTCALL: u64 = 3 << 48;
 /// Where the hidden arguments point for runtime services that are not implemented, such as `malloc`.
 pub const UNSERVED: u64 = 4 << 48;
 
-/// The kernel's arguments and its dispatch packet. As on a GPU they are in global memory, below
-/// every allocation: kernels that are written in assembly cut their address to 48 bits.
+/// The kernel's arguments and its dispatch packet. As on a GPU they are in global memory, apart
+/// from every allocation: kernels that are written in assembly cut their address to 48 bits.
 pub const SYSTEM: u64 = 0x6000 << 32;
 
 /// The start of the aperture that an address is in.

@@ -38,6 +38,11 @@ impl Executable {
         Ok(Self { arch, code, object, address, file: file.into() })
     }
 
+    /// Where kernels see its first byte.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
     /// Its kernels, its variables, and its memory as it is before any launch.
     pub fn object(&self) -> &LoadedObject {
         &self.object

@@ -1,6 +1,7 @@
 //! The table of GPU architectures. Whatever differs from one to another is a column here, so that
 //! a new architecture is a new row.
 
+use crate::board::{self, Board};
 use crate::side::Side;
 use Family::{Cdna, Gcn, Rdna};
 use Fp8Flavour::{Fnuz, Ocp};
@@ -28,6 +29,8 @@ pub struct Architecture {
     pub is_simulated: bool,
     /// `EF_AMDGPU_MACH`, the low byte of a code object's flags, if amdsim simulates it.
     pub simulated_machine: Option<u8>,
+    /// The GPU that its `sim` backend tells the host's code it is.
+    pub board: Option<&'static Board>,
     pub(crate) multiprocessor: Multiprocessor,
 }
 
@@ -99,11 +102,11 @@ const TABLE: &[Architecture] = &[
     nvidia(70, "sm_70", 16, 32, 96, 96),
     nvidia(72, "sm_72", 16, 32, 96, 96),
     nvidia(75, "sm_75", 8, 16, 64, 64),
-    nvidia(80, "sm_80", 16, 32, 164, 163).simulated(),
+    nvidia(80, "sm_80", 16, 32, 164, 163).simulated(&board::A100),
     nvidia(86, "sm_86", 12, 16, 100, 99),
     nvidia(87, "sm_87", 12, 16, 164, 163),
     nvidia(89, "sm_89", 12, 24, 100, 99).with_fp8(Ocp),
-    nvidia(90, "sm_90", 16, 32, 228, 227).with_fp8(Ocp).simulated(),
+    nvidia(90, "sm_90", 16, 32, 228, 227).with_fp8(Ocp).simulated(&board::H100),
     nvidia(100, "sm_100", 16, 32, 228, 227).with_fp8(Ocp),
     nvidia(101, "sm_101", 12, 24, 228, 227).with_fp8(Ocp),
     nvidia(103, "sm_103", 16, 32, 228, 227).with_fp8(Ocp),
@@ -118,11 +121,11 @@ const TABLE: &[Architecture] = &[
     amd("gfx909", Gcn, 10, 256, 4, 64, 64),
     amd("gfx90c", Gcn, 10, 256, 4, 64, 64),
     amd("gfx908", Cdna(1), 10, 256, 4, 64, 64),
-    amd("gfx90a", Cdna(2), 8, 512, 8, 64, 64).simulated_as(0x3f),
+    amd("gfx90a", Cdna(2), 8, 512, 8, 64, 64).simulated_as(0x3f, &board::MI210),
     amd("gfx940", Cdna(3), 8, 512, 8, 64, 64).with_fp8(Fnuz),
     amd("gfx941", Cdna(3), 8, 512, 8, 64, 64).with_fp8(Fnuz),
-    amd("gfx942", Cdna(3), 8, 512, 8, 64, 64).with_fp8(Fnuz).simulated_as(0x4c),
-    amd("gfx950", Cdna(4), 8, 512, 8, 160, 160).with_fp8(Ocp).simulated_as(0x4f),
+    amd("gfx942", Cdna(3), 8, 512, 8, 64, 64).with_fp8(Fnuz).simulated_as(0x4c, &board::MI300X),
+    amd("gfx950", Cdna(4), 8, 512, 8, 160, 160).with_fp8(Ocp).simulated_as(0x4f, &board::MI355X),
     amd("gfx1010", Rdna(1), 20, 1024, 8, 128, 64),
     amd("gfx1011", Rdna(1), 20, 1024, 8, 128, 64),
     amd("gfx1012", Rdna(1), 20, 1024, 8, 128, 64),
@@ -134,7 +137,7 @@ const TABLE: &[Architecture] = &[
     amd("gfx1034", Rdna(2), 16, 1024, 16, 128, 64),
     amd("gfx1035", Rdna(2), 16, 1024, 16, 128, 64),
     amd("gfx1036", Rdna(2), 16, 1024, 16, 128, 64),
-    amd("gfx1100", Rdna(3), 16, 1536, 24, 128, 64).simulated_as(0x41),
+    amd("gfx1100", Rdna(3), 16, 1536, 24, 128, 64).simulated_as(0x41, &board::RX_7900_XTX),
     amd("gfx1101", Rdna(3), 16, 1536, 24, 128, 64),
     amd("gfx1151", Rdna(3), 16, 1536, 24, 128, 64),
     amd("gfx1102", Rdna(3), 16, 1024, 16, 128, 64),
@@ -143,7 +146,7 @@ const TABLE: &[Architecture] = &[
     amd("gfx1152", Rdna(3), 16, 1024, 16, 128, 64),
     amd("gfx1153", Rdna(3), 16, 1024, 16, 128, 64),
     amd("gfx1200", Rdna(4), 16, 1536, 24, 128, 64).with_fp8(Ocp),
-    amd("gfx1201", Rdna(4), 16, 1536, 24, 128, 64).with_fp8(Ocp).simulated_as(0x4e),
+    amd("gfx1201", Rdna(4), 16, 1536, 24, 128, 64).with_fp8(Ocp).simulated_as(0x4e, &board::RX_9070_XT),
 ];
 
 const fn nvidia(
@@ -165,6 +168,7 @@ const fn nvidia(
         matrix_unit: if sm >= 70 { Some(MatrixUnit::TensorCore) } else { None },
         is_simulated: false,
         simulated_machine: None,
+        board: None,
         multiprocessor: Multiprocessor {
             warps,
             blocks,
@@ -199,6 +203,7 @@ const fn amd(
         },
         is_simulated: false,
         simulated_machine: None,
+        board: None,
         multiprocessor: Multiprocessor {
             warps: waves,
             blocks: if is_rdna { 32 } else { 16 },
@@ -217,12 +222,12 @@ impl Architecture {
         Self { fp8: Some(flavour), ..self }
     }
 
-    const fn simulated(self) -> Self {
-        Self { is_simulated: true, ..self }
+    const fn simulated(self, board: &'static Board) -> Self {
+        Self { is_simulated: true, board: Some(board), ..self }
     }
 
-    const fn simulated_as(self, machine: u8) -> Self {
-        Self { simulated_machine: Some(machine), ..self.simulated() }
+    const fn simulated_as(self, machine: u8, board: &'static Board) -> Self {
+        Self { simulated_machine: Some(machine), ..self.simulated(board) }
     }
 
     /// Every row.

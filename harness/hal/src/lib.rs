@@ -13,6 +13,7 @@
 
 mod architecture;
 pub mod arena;
+mod board;
 mod buffer;
 mod cache;
 mod device;
@@ -28,6 +29,7 @@ mod sources;
 mod toolchain;
 
 pub use architecture::{Architecture, Family, Fp8Flavour, MatrixUnit, sm_number, sm_runs_on};
+pub use board::Board;
 pub use buffer::{Buffer, Role};
 pub use cache::Cache;
 pub use device::{
@@ -38,6 +40,7 @@ pub use diagnostic::{Diagnostic, Severity};
 pub use fault::{Fault, Remark, Unavailable};
 pub use kind::Kind;
 pub use module::{Class, CompilerReads, Kernel, Module, Parameter, Symbol, Usage};
+pub use occupancy::Capacity;
 pub use place::{Place, shown_path};
 pub use ptxas::PtxasOptions;
 pub use side::Side;

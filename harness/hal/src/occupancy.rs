@@ -17,10 +17,44 @@ impl Supply {
     }
 }
 
+/// What one multiprocessor holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    /// Resident threads.
+    pub threads: u64,
+    /// Resident blocks.
+    pub blocks: u64,
+    /// Registers of 32 bits.
+    pub registers: u64,
+    /// Bytes of shared memory.
+    pub shared: u64,
+    /// What the system takes from those for each block.
+    pub reserved: u64,
+}
+
 impl Architecture {
+    /// That of each of its multiprocessors.
+    pub fn capacity(self) -> Capacity {
+        let (unit, lanes) = (self.multiprocessor, SCHEDULERS * u64::from(self.lanes));
+        Capacity {
+            threads: unit.warps * lanes,
+            blocks: unit.blocks,
+            registers: unit.registers.total * lanes,
+            shared: unit.shared.total,
+            reserved: unit.reserved,
+        }
+    }
+
     /// The share of a multiprocessor's warps that can be resident, with blocks of `threads` that
     /// each have `shared` bytes. It is 0 if not even one block fits.
     pub fn occupancy(self, usage: &Usage, threads: u64, shared: u64) -> f64 {
+        let block = threads.div_ceil(u64::from(usage.lanes).max(1)).max(1);
+        let warps = self.resident_blocks(usage, threads, shared) * block;
+        warps as f64 / (SCHEDULERS * self.multiprocessor.warps) as f64
+    }
+
+    /// How many such blocks fit on a multiprocessor.
+    pub fn resident_blocks(self, usage: &Usage, threads: u64, shared: u64) -> u64 {
         let (unit, lanes) = (self.multiprocessor, u64::from(usage.lanes).max(1));
         let (registers, scalars) = match self.family {
             Family::Nvidia => (unit.registers, None),
@@ -38,8 +72,7 @@ impl Architecture {
         let most = if self.side() == Side::Hip && block == 1 { u64::MAX } else { unit.blocks };
         let by_shared =
             if shared > self.shared_limit { 0 } else { unit.shared.fits(shared + unit.reserved) };
-        let blocks = (SCHEDULERS * warps / block).min(most).min(by_shared);
-        (blocks * block) as f64 / (SCHEDULERS * unit.warps) as f64
+        (SCHEDULERS * warps / block).min(most).min(by_shared)
     }
 }
 

@@ -5,16 +5,16 @@ use crate::{code_object, cubin, elf, ptx};
 use object::{Object, ObjectSection};
 use std::io::Read;
 
-const ELF: &[u8] = b"\x7fELF";
-const FATBIN: &[u8] = &0xba55_ed50_u32.to_le_bytes();
-const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
+pub(super) const ELF: &[u8] = b"\x7fELF";
+pub(super) const FATBIN: &[u8] = &0xba55_ed50_u32.to_le_bytes();
+pub(super) const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(super) const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
 /// The sections in which a host object keeps its GPU code.
 const SECTIONS: [&str; 2] = [".nv_fatbin", ".hip_fatbin"];
 /// `e_machine` of NVIDIA's and of AMD's GPUs.
 const MACHINES: [usize; 2] = [190, 224];
 /// No image is larger, so a damaged size allocates no more.
-const LARGEST: usize = 1 << 31;
+pub(super) const LARGEST: usize = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
@@ -205,7 +205,7 @@ fn unpack(stored: &[u8], packing: Packing) -> Result<Vec<u8>, Unreadable> {
     bytes.ok_or_else(damaged)
 }
 
-fn damaged() -> Unreadable {
+pub(super) fn damaged() -> Unreadable {
     Unreadable::because("it is cut short or damaged")
 }
 
@@ -214,7 +214,7 @@ fn slice(bytes: &[u8], start: usize, length: usize) -> Result<&[u8], Unreadable>
 }
 
 /// A little-endian number of this many bytes.
-fn number(bytes: &[u8], start: usize, length: usize) -> Result<usize, Unreadable> {
+pub(super) fn number(bytes: &[u8], start: usize, length: usize) -> Result<usize, Unreadable> {
     Ok(slice(bytes, start, length)?.iter().rev().fold(0, |n, &byte| n << 8 | usize::from(byte)))
 }
 

@@ -2,8 +2,8 @@
 //!
 //! An *image* is the code for one architecture: [`ptx`], a [`cubin`], or an AMD [`code_object`]. The last
 //! two are [`elf`] files. Fatbins, offload bundles and host objects hold several images, and
-//! [`prebuilt`] picks the one that suits a GPU. [`loader`] lays a code object out in memory, and
-//! [`lines`] leads from an instruction to its source.
+//! [`prebuilt`] picks the one that suits a GPU, as [`embedded`] does in a running program.
+//! [`loader`] lays a code object out in memory, and [`lines`] leads from an instruction to its source.
 //!
 //! The files come from users, so a damaged one must give [`Unreadable`], and never a panic.
 //!
@@ -15,6 +15,7 @@ pub mod code_object;
 mod container;
 pub mod cubin;
 pub mod elf;
+pub mod embedded;
 mod error;
 pub mod lines;
 pub mod loader;
@@ -23,4 +24,4 @@ pub mod prebuilt;
 pub mod ptx;
 
 pub use error::Unreadable;
-pub use names::variable_name;
+pub use names::{readable, variable_name};

@@ -42,7 +42,7 @@ pub(super) fn find<'a, T>(
 }
 
 /// The C++ name, without parameters.
-fn readable(lowered: &str) -> String {
+pub fn readable(lowered: &str) -> String {
     // A demangler would take the C name `f` for the type `float`.
     let symbol = cpp_demangle::Symbol::new(lowered).ok().filter(|_| lowered.starts_with("_Z"));
     let options = DemangleOptions::new().no_params().no_return_type();

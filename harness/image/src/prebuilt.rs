@@ -41,8 +41,7 @@ pub fn load(unit: &Unit, arch: &str) -> Result<Module, Fault> {
 pub fn load_ptx(unit: &Unit, arch: &str) -> Result<Module, Fault> {
     // What a GPU would run. Where that is an error, so is this.
     let on_gpu = select(unit, arch, |_| true)?.compiler.unwrap_or_default();
-    let number = arch.trim_start_matches("sm_");
-    let advice = format!("-gencode arch=compute_{number},code=[{arch},compute_{number}]");
+    let advice = flag_for_ptx(arch);
     let mut module = select(unit, arch, |image| image.format == Format::Ptx).map_err(|_| {
         let why = format!(
             "{} has these kernels only as machine code, and sim:{arch} runs PTX",
@@ -54,15 +53,38 @@ pub fn load_ptx(unit: &Unit, arch: &str) -> Result<Module, Fault> {
     let file = &unit.sources.main().path;
     let is_text = file.extension().is_some_and(|found| found.eq_ignore_ascii_case("ptx"));
     module.ptx_file = is_text.then(|| file.clone());
-    let built_for = |title: &str| title.rsplit(' ').next().map(str::to_owned);
-    let simulated = module.compiler.as_deref().unwrap_or_default();
-    if built_for(&on_gpu) != built_for(simulated) {
-        module.warnings.push(format!(
+    module.warnings.extend(other_code(module.compiler.as_deref().unwrap_or_default(), &on_gpu));
+    Ok(module)
+}
+
+/// The flag with which nvcc keeps both the machine code and the PTX for `arch`.
+pub(super) fn flag_for_ptx(arch: &str) -> String {
+    let number = arch.trim_start_matches("sm_");
+    format!("-gencode arch=compute_{number},code=[{arch},compute_{number}]")
+}
+
+/// A warning, if the images with these titles were built for different architectures.
+pub(super) fn other_code(simulated: &str, on_gpu: &str) -> Option<String> {
+    (on_gpu.rsplit(' ').next() != simulated.rsplit(' ').next()).then(|| {
+        format!(
             "this ran the {simulated}, and a GPU would run the {on_gpu}, which may be other \
              code\nhelp: have nvcc keep the PTX of that build too"
-        ));
-    }
-    Ok(module)
+        )
+    })
+}
+
+/// The images that can run on `arch`, the best first.
+pub(super) fn fitting<'a>(images: &'a [Image], arch: &str) -> Vec<&'a Image> {
+    let mut fitting = Vec::from_iter(images.iter().filter(|image| fit(image, arch).is_some()));
+    fitting.sort_by_key(|image| std::cmp::Reverse(fit(image, arch)));
+    fitting
+}
+
+/// The fault for a file, called `shown`, none of whose images can run on `arch`.
+pub(super) fn no_code(shown: impl std::fmt::Display, images: &[Image], arch: &str) -> Fault {
+    let held = Vec::from_iter(images.iter().map(Image::title).collect::<IndexSet<_>>());
+    let held = if held.is_empty() { "none for any GPU".to_owned() } else { held.join(", ") };
+    Fault::new(Kind::Unsupported, format!("{shown} has no code for {arch}: it holds {held}"))
 }
 
 /// The best of the unit's `usable` images that has all that the build names.
@@ -72,26 +94,17 @@ fn select(unit: &Unit, arch: &str, usable: fn(&Image) -> bool) -> Result<Module,
     let unreadable = |why: Unreadable| Fault::new(Kind::Spec, format!("can't use {shown}: {why}"));
     let bytes: Vec<_> = file.text.chars().map(|byte| byte as u8).collect();
     let images = container::images(&bytes).map_err(unreadable)?;
-    let mut fitting: Vec<_> = images
-        .iter()
-        .filter(|image| usable(image))
-        .filter_map(|image| Some((fit(image, arch)?, image)))
-        .collect();
-    fitting.sort_by_key(|&(fit, _)| std::cmp::Reverse(fit));
+    let mut fitting = fitting(&images, arch);
+    fitting.retain(|image| usable(image));
     if fitting.is_empty() {
-        let held = Vec::from_iter(images.iter().map(Image::title).collect::<IndexSet<_>>());
-        let message = format!(
-            "{shown} has no code for {arch}: it holds {}",
-            if held.is_empty() { "none for any GPU".to_owned() } else { held.join(", ") }
-        );
-        return Err(Fault::new(Kind::Unsupported, message).help(format!(
+        return Err(no_code(shown, &images, arch).help(format!(
             "build it for {arch} too, or name another `source` under [cuda] or [hip]"
         )));
     }
 
     // A library has an image for each of its source files.
     let mut all = Contents::default();
-    for (_, image) in fitting {
+    for image in fitting {
         let bytes = image.bytes().map_err(unreadable)?;
         let contents = Contents::of(image.format, &bytes).map_err(unreadable)?;
         if let Ok((kernels, symbols)) = contents.select(build) {
@@ -136,13 +149,13 @@ fn fit(image: &Image, arch: &str) -> Option<(bool, u32)> {
 
 /// All that an image defines, under its lowered names.
 #[derive(Default)]
-struct Contents {
-    kernels: Vec<Kernel>,
-    variables: Vec<Symbol>,
+pub(super) struct Contents {
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Symbol>,
 }
 
 impl Contents {
-    fn of(format: Format, bytes: &[u8]) -> Result<Self, Unreadable> {
+    pub fn of(format: Format, bytes: &[u8]) -> Result<Self, Unreadable> {
         let (kernels, variables) = match format {
             Format::Ptx => {
                 let module = ptx::Module::parse(bytes)?;

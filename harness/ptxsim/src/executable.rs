@@ -10,7 +10,7 @@ use warpdiff_hal::{Architecture, Fault, Kind, Place, PtxasOptions, Side};
 use warpdiff_image::Unreadable;
 use warpdiff_image::ptx::{Function, Location, Module, Operand, Space, VariableRef};
 use warpdiff_simt::{
-    Approximations, Buffer, Completion, Incident, Launch, Memory, Rules, run_grid,
+    Approximations, Buffer, Completion, Incident, Launch, MODULE_BASE, Memory, Rules, run_grid,
 };
 
 /// A parsed module. Each kernel is decoded when it is first launched.
@@ -36,13 +36,23 @@ impl Executable {
         ptxas: PtxasOptions,
         architecture: Architecture,
     ) -> Result<Self, Unreadable> {
+        Self::load_at(ptx, ptxas, architecture, MODULE_BASE)
+    }
+
+    /// The same, with its variables in the 16 GiB from `address`.
+    pub fn load_at(
+        ptx: &[u8],
+        ptxas: PtxasOptions,
+        architecture: Architecture,
+        address: u64,
+    ) -> Result<Self, Unreadable> {
         let module = Module::parse(ptx)?;
         if module.address_bits != 64 {
             return Err(Unreadable::because("the PTX needs `.address_size 64`"));
         }
         let ptxas = PtxasOptions { optimizes: ptxas.optimizes && !module.debug, ..ptxas };
         Ok(Self {
-            globals: Globals::of(&module)?,
+            globals: Globals::of(&module, address)?,
             module,
             architecture,
             ptxas,
@@ -77,6 +87,14 @@ impl Executable {
         match *self.module.named(name)? {
             Operand::Variable(VariableRef::Module(index), _) => self.globals.0[index as usize],
             _ => None,
+        }
+    }
+
+    /// Has kernels look for a variable at another address, where the caller provides it.
+    pub fn relocate(&mut self, name: &str, address: u64) {
+        if let Some(&Operand::Variable(VariableRef::Module(index), _)) = self.module.named(name) {
+            self.globals.0[index as usize] = Some(address);
+            self.linked().programs.clear();
         }
     }
 

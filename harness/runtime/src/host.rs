@@ -2,9 +2,8 @@
 
 use crate::Handler;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use warpdiff_hal::Fault;
+use warpdiff_simt::SharedWords;
 
 /// The size of the host's pages.
 pub const PAGE: u64 = 4096;
@@ -39,7 +38,7 @@ pub trait Host {
 
     /// Gives it `size` bytes of zeroed pages that are mapped here too, and their address there.
     /// `None` if there is no room.
-    fn map(&mut self, size: u64) -> Option<(u64, Arc<dyn AsRef<[AtomicU32]> + Send + Sync>)>;
+    fn map(&mut self, size: u64) -> Option<(u64, SharedWords)>;
 
     /// Takes away pages that [`Host::map`] gave, and their protection.
     fn unmap(&mut self, address: u64, size: u64);

@@ -85,6 +85,8 @@ pub fn run_grid<R: Resident>(
         state: Mutex::new(state),
     };
     let (start, mut scratch, mut waiting) = (Instant::now(), R::Scratch::default(), Vec::new());
+    // The blocks of a cooperative launch are all resident.
+    let resident_blocks = if memory.grid_barrier.is_some() { usize::MAX } else { RESIDENT };
     while grid.left() > 0 && !grid.has_failed() {
         grid.start_some(&mut scratch, || start.elapsed() < ALONE);
         if grid.left() > 0 {
@@ -98,7 +100,7 @@ pub fn run_grid<R: Resident>(
         let ready = take(&mut grid.state().ready);
         for resident in ready.into_values() {
             waiting.extend(grid.give_turn(resident, &mut scratch));
-            grid.revisit(&mut waiting, RESIDENT, &mut scratch);
+            grid.revisit(&mut waiting, resident_blocks, &mut scratch);
         }
     }
     grid.revisit(&mut waiting, 0, &mut scratch);

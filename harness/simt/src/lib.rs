@@ -37,7 +37,8 @@ pub use incident::{CodeSite, Incident, Location, add_new};
 pub use lanes::set_bits;
 pub use launch::{Launch, Options, coordinates};
 pub use memory::{
-    Allocation, AtomicBytes, Buffer, MODULE_BASE, Memory, MemoryView, Segment, Window, within,
+    Allocation, AtomicBytes, Buffer, HEAP_END, MODULE_BASE, Memory, MemoryView, Segment,
+    SharedWords, Window, within,
 };
 pub use races::{
     Access, Fence, Flaw, Handoff, History, Moment, Op, Party, Race, RaceLog, Races, Rules, Scope,

@@ -41,7 +41,11 @@ pub(super) struct InitialState {
 
 impl InitialState {
     /// Checks the launch, and gives its system memory too.
-    pub fn new(executable: &Executable, dispatch: &Dispatch) -> Result<(Self, Vec<u8>), Incident> {
+    pub fn new(
+        executable: &Executable,
+        dispatch: &Dispatch,
+        grid_barrier: Option<u64>,
+    ) -> Result<(Self, Vec<u8>), Incident> {
         let (metadata, descriptor) = (&dispatch.kernel.metadata, &dispatch.kernel.descriptor);
         let (float_mode, resources, properties) = (descriptor[12], descriptor[13], descriptor[14]);
         let Launch { grid, block, .. } = dispatch.launch;
@@ -79,7 +83,7 @@ impl InitialState {
             return Err(Incident::new(Kind::Unsupported, format!("{why}, are not implemented")));
         }
 
-        let system = system_memory(dispatch, shared as u32, private)?;
+        let system = system_memory(dispatch, shared as u32, private, grid_barrier)?;
         let mut user_registers = user_registers(properties, private);
         let (preloaded, from) = (properties >> 16 & 0x7f, (properties >> 23) as usize);
         let words = system[ARGUMENTS..].as_chunks().0.iter().skip(from);
@@ -154,7 +158,12 @@ fn user_registers(properties: u32, private: u32) -> Vec<u32> {
     enabled.flat_map(|(_, words)| words).copied().collect()
 }
 
-fn system_memory(dispatch: &Dispatch, shared: u32, private: u32) -> Result<Vec<u8>, Incident> {
+fn system_memory(
+    dispatch: &Dispatch,
+    shared: u32,
+    private: u32,
+    grid_barrier: Option<u64>,
+) -> Result<Vec<u8>, Incident> {
     let Launch { grid, block, .. } = dispatch.launch;
     let arguments = &dispatch.kernel.metadata.arguments;
     let end = arguments
@@ -200,6 +209,7 @@ fn system_memory(dispatch: &Dispatch, shared: u32, private: u32) -> Result<Vec<u
             ("private_base", _) => PRIVATE >> 32,
             ("queue_ptr", _) => SYSTEM + QUEUE as u64,
             ("hostcall_buffer", _) => HOSTCALL,
+            ("multigrid_sync_arg", _) => grid_barrier.unwrap_or(UNSERVED),
             _ if argument.size == 8 => UNSERVED,
             _ => {
                 let why = format!("the argument `{}` is not implemented", argument.kind);

@@ -40,7 +40,7 @@ impl Executable {
     /// Runs a launch to its end. If the kernel hangs, so does this call. The executable's variables
     /// must be in `memory`: see [`Executable::map`].
     pub fn run(&self, dispatch: &Dispatch, memory: &Memory) -> Completion {
-        let (initial, system) = match InitialState::new(self, dispatch) {
+        let (initial, system) = match InitialState::new(self, dispatch, memory.grid_barrier) {
             Ok(accepted) => accepted,
             Err(refusal) => return refusal.into(),
         };

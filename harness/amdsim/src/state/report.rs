@@ -49,7 +49,8 @@ impl Workgroup<'_> {
         address: u64,
     ) -> Result<(), Stop> {
         if aperture(address) == UNSERVED {
-            let why = "the runtime's heap, queues and grid-wide barrier are not implemented";
+            let why = "the runtime's heap and queues are not implemented, nor is the grid-wide \
+                       barrier outside a cooperative launch";
             return Err(self.fail(wave, Kind::Unsupported, why));
         }
         let context = self.context;

@@ -2,6 +2,7 @@
 
 use super::{Decoder, Unsupported};
 use crate::registers::{Row, Slot};
+use warpdiff_hal::Kind;
 
 /// Cooperative groups keep the state of tiles larger than a warp in the system's part of shared
 /// memory. This register says where.
@@ -21,6 +22,8 @@ pub enum Special {
     TotalShared,
     /// Counts the turns that the warp has had, so that a loop which waits for some time ends.
     Clock,
+    /// The address of a cooperative launch's barrier, from this bit up.
+    GridBarrier(u32),
 }
 
 impl Decoder<'_> {
@@ -78,7 +81,18 @@ impl Decoder<'_> {
                 let turns = self.provided(Special::Clock);
                 self.derive(&[turns], |turns: u32| turns >> 22)
             }
+            "%envreg1" => self.grid_barrier(32),
+            "%envreg2" => self.grid_barrier(0),
             _ => return Err(Unsupported),
         })
+    }
+
+    fn grid_barrier(&mut self, shift: u32) -> Slot {
+        self.effect(|warp, block, mask| {
+            let what = "needs the grid-wide barrier, and the launch is not cooperative";
+            let absent = block.memory.grid_barrier.is_none();
+            if absent { Err(block.fail(warp, mask, Kind::Unsupported, what)) } else { Ok(()) }
+        });
+        self.provided(Special::GridBarrier(shift))
     }
 }

@@ -44,9 +44,6 @@ pub fn unsupported_name(module: &Module, instruction: &Instruction) -> String {
     let mut name = format!("`{}`", instruction.mnemonic());
     for operand in &instruction.operands {
         match operand {
-            Operand::Special(special) if special.starts_with("%envreg") => {
-                name = format!("the grid-wide barrier of a cooperative launch (`{special}`)");
-            }
             Operand::Special(special) => name += &format!(" of `{special}`"),
             &Operand::Function(index) => {
                 name = format!("a call of `{}`", module.functions[index as usize].name);

@@ -10,7 +10,6 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use warpdiff_image::Unreadable;
 use warpdiff_image::ptx::{Body, Initial, Module, Operand, Space, Type, Variable, VariableRef};
-use warpdiff_simt::MODULE_BASE;
 
 /// Bytes between two variables in global memory, so that an overrun of one misses the next.
 const GAP: u64 = 4096;
@@ -22,8 +21,8 @@ const GLOBAL_LIMIT: u64 = 16 << 30;
 pub struct Globals(pub Vec<Option<u64>>);
 
 impl Globals {
-    pub fn of(module: &Module) -> Result<Self, Unreadable> {
-        let mut end = MODULE_BASE;
+    pub fn of(module: &Module, base: u64) -> Result<Self, Unreadable> {
+        let mut end = base;
         let addresses = module.variables.iter().map(|variable| {
             let is_data =
                 !matches!(variable.element, Type::Texture | Type::Sampler | Type::Surface);
@@ -36,7 +35,7 @@ impl Globals {
             let start = (end + GAP).next_multiple_of(variable.align.max(256));
             end = start.saturating_add(variable.size());
             let too_large = || Unreadable::because("its variables take more than 16 GiB");
-            (end - MODULE_BASE <= GLOBAL_LIMIT).then_some(Some(start)).ok_or_else(too_large)
+            (end - base <= GLOBAL_LIMIT).then_some(Some(start)).ok_or_else(too_large)
         });
         addresses.collect::<Result<_, _>>().map(Self)
     }

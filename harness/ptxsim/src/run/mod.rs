@@ -78,6 +78,7 @@ impl Resident for RunningBlock<'_> {
     fn start(&mut self) {
         let (common, frame) = (&self.block.common, self.program.kernel.frame);
         let (launch, poison) = (&common.launch, common.launch.options.poison);
+        let grid_barrier = self.block.memory.grid_barrier.unwrap_or(0);
         for runner in &mut self.runners {
             let (first, warp) = (32 * runner.warp.index, &mut runner.warp);
             warp.live = ALL >> (32 - (launch.threads() - first).min(32));
@@ -101,6 +102,7 @@ impl Resident for RunningBlock<'_> {
                     Special::DynamicShared => [launch.shared; 32],
                     Special::TotalShared => [self.program.shared.total(launch.shared); 32],
                     Special::Clock => [0; 32],
+                    Special::GridBarrier(shift) => [(grid_barrier >> shift) as u32; 32],
                 };
             }
             runner.restart();

@@ -3,23 +3,28 @@
 //! Nothing lies between allocations, so an access there is out of bounds and changes no other.
 
 mod bytes;
+mod host;
 mod segment;
 mod window;
 
 pub use bytes::{AtomicBytes, MemoryView};
+pub use host::SharedWords;
 pub use segment::Segment;
 pub use window::{Window, within};
 
 use crate::{History, Location};
+use host::Words;
 use std::sync::atomic::AtomicU32;
 use warpdiff_hal::arena::ALIGNMENT;
 use warpdiff_hal::{Fault, Kind};
 use zerocopy::IntoBytes;
 
 /// Where [`Memory::allocate`] starts. It is above 4 GiB, as on a GPU, so that a pointer which was
-/// cut to 32 bits points to nothing.
-const HEAP: u64 = 0x7000_0000_0000;
-/// The addresses from here up are left to [`Memory::allocate_at`]: first for a module's variables.
+/// cut to 32 bits points to nothing. A host process has nothing here either, even under ASan.
+const HEAP: u64 = 0x1100_0000_0000;
+/// The addresses from here up are left to [`Memory::allocate_at`].
+pub const HEAP_END: u64 = 0x4000_0000_0000;
+/// Where a module's variables are, if it is the only module.
 pub const MODULE_BASE: u64 = 0x7e00_0000_0000;
 /// An access this far from every allocation would be a page fault on a GPU.
 const WILD: u64 = 2 << 20;
@@ -49,7 +54,7 @@ pub struct Allocation {
     size: usize,
     is_freed: bool,
     element: usize,
-    words: Box<[AtomicU32]>,
+    words: Words,
     undefined: Option<Box<[AtomicU32]>>,
     history: Option<History>,
 }
@@ -64,7 +69,7 @@ impl Allocation {
             start: self.address,
             size: self.size,
             stride: 0,
-            bytes: view(&self.words),
+            bytes: view(self.words.as_slice()),
             undefined,
         }
     }
@@ -83,6 +88,8 @@ pub struct Memory {
     allocations: Vec<Allocation>,
     /// How much of the heap's addresses have been given out. None is given twice.
     heap: u64,
+    /// During a cooperative launch, the address of the runtime's memory for the grid-wide barrier.
+    pub grid_barrier: Option<u64>,
 }
 
 impl Memory {
@@ -90,7 +97,7 @@ impl Memory {
     pub fn allocate(&mut self, buffer: Buffer) -> Result<u64, Fault> {
         let address = HEAP + self.heap;
         let end = (buffer.size as u64).saturating_add(address + 2 * WILD);
-        if end > MODULE_BASE {
+        if end > HEAP_END {
             return Err(too_large(buffer));
         }
         self.allocate_at(address, buffer)?;
@@ -100,6 +107,15 @@ impl Memory {
 
     /// The same, at an address of the caller's, where it must overlap no other.
     pub fn allocate_at(&mut self, address: u64, buffer: Buffer) -> Result<(), Fault> {
+        self.insert(address, buffer, None)
+    }
+
+    fn insert(
+        &mut self,
+        address: u64,
+        buffer: Buffer,
+        shared: Option<SharedWords>,
+    ) -> Result<(), Fault> {
         let Buffer { name, size, element, read_only, tracked } = buffer;
         let filled = |word: u32| {
             let mut words = Vec::new();
@@ -113,19 +129,26 @@ impl Memory {
             size,
             is_freed: false,
             element: element.max(1),
-            words: filled(0)?,
+            words: match shared {
+                Some(words) => Words::Shared(words),
+                None => Words::Own(filled(0)?),
+            },
             undefined: tracked.then(|| filled(!0)).transpose()?,
             history: (!read_only).then(|| History::new(address, size, !tracked)),
         };
-        let index = self.allocations.partition_point(|other| other.address < address);
-        self.allocations.insert(index, allocation);
+        // The host can use its addresses again, so there may be freed allocations here.
+        let [first, last] = [address, address + size.max(1) as u64]
+            .map(|at| self.allocations.partition_point(|other| other.address < at));
+        let kept = Vec::from_iter(self.allocations.drain(first..last).filter(|old| !old.is_freed));
+        self.allocations.splice(first..first, [allocation].into_iter().chain(kept));
         Ok(())
     }
 
     /// Frees the allocation that starts at this address.
     pub fn free(&mut self, address: u64) -> Result<(), Fault> {
+        let index = self.allocations.partition_point(|other| other.address < address);
         let starts_here = |live: &&mut Allocation| live.address == address && !live.is_freed;
-        let Some(freed) = self.allocations.iter_mut().find(starts_here) else {
+        let Some(freed) = self.allocations.get_mut(index).filter(starts_here) else {
             let what = format!("{} is freed, but is no allocation", self.describe(address).text);
             return Err(Fault::new(Kind::UndefinedBehavior, what));
         };
@@ -137,7 +160,7 @@ impl Memory {
     /// Copies bytes from the host, which makes them defined.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         let (allocation, at) = self.holding(address, bytes.len())?;
-        allocation.words.as_mut_bytes()[at..][..bytes.len()].copy_from_slice(bytes);
+        allocation.words.write(at, bytes);
         if let Some(undefined) = &mut allocation.undefined {
             undefined.as_mut_bytes()[at..][..bytes.len()].fill(0);
         }
@@ -148,12 +171,18 @@ impl Memory {
     /// Some bytes of one allocation, for the host. Changing them does not make them defined.
     pub fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8], Fault> {
         let (allocation, at) = self.holding(address, size)?;
-        Ok(&mut allocation.words.as_mut_bytes()[at..][..size])
+        match &mut allocation.words {
+            Words::Own(words) => Ok(&mut words.as_mut_bytes()[at..][..size]),
+            Words::Shared(_) => {
+                Err(Fault::new(Kind::Unsupported, "the host's memory can't be lent"))
+            }
+        }
     }
 
     /// Copies bytes to the host.
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        bytes.copy_from_slice(self.bytes_mut(address, bytes.len())?);
+        let (allocation, at) = self.holding(address, bytes.len())?;
+        allocation.words.read(at, bytes);
         Ok(())
     }
 

@@ -1,21 +1,9 @@
-//! amdsim as a device.
+//! amdsim as a simulator.
 
-use super::AmdDisassembler;
-use super::program::{SimulatedDevice, Simulator};
+use super::Simulator;
 use warpdiff_amdsim::{Dispatch, Executable};
-use warpdiff_hal::{Architecture, Device, Fault, Nudge, Place, Unavailable};
-use warpdiff_simt::{Completion, Launch, MODULE_BASE, Memory};
-
-/// A simulated AMD GPU.
-pub(super) fn device(arch: Architecture) -> Result<Box<dyn Device>, Unavailable> {
-    let disassembler = AmdDisassembler::open(arch)?;
-    let device =
-        SimulatedDevice::new(
-            arch,
-            move |module| Ok(disassembler.load(&module.image, MODULE_BASE)?),
-        );
-    Ok(Box::new(device))
-}
+use warpdiff_hal::{Fault, Nudge, Place};
+use warpdiff_simt::{Completion, Launch, Memory};
 
 impl Simulator for Executable {
     fn map(&self, memory: &mut Memory) -> Result<(), Fault> {
@@ -23,7 +11,7 @@ impl Simulator for Executable {
     }
 
     fn variable(&self, lowered: &str) -> Option<u64> {
-        Some(MODULE_BASE + self.object().variable(lowered)?.bytes.start as u64)
+        Some(self.address() + self.object().variable(lowered)?.bytes.start as u64)
     }
 
     fn launch(

@@ -3,21 +3,20 @@
 mod amd;
 mod comgr;
 mod disassembler;
+mod gpu;
 mod llvm;
 mod nvidia;
 mod program;
 
 pub use disassembler::AmdDisassembler;
+pub use gpu::{SimulatedGpu, Simulator};
 
 use crate::{cuda, hip};
 use warpdiff_hal::{Architecture, Device, Side, Toolchain, Unavailable};
 
 /// A simulated GPU.
 pub fn device(arch: Architecture) -> Result<Box<dyn Device>, Unavailable> {
-    match arch.side() {
-        Side::Cuda => Ok(nvidia::device(arch)),
-        Side::Hip => amd::device(arch),
-    }
+    Ok(Box::new(SimulatedGpu::open(arch)?))
 }
 
 /// The vendor's compilers, giving the code that its simulator runs.

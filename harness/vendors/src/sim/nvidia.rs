@@ -1,20 +1,21 @@
-//! ptxsim as a device.
+//! ptxsim as a simulator.
 
-use super::program::{SimulatedDevice, Simulator};
+use super::Simulator;
 use std::path::{Path, PathBuf};
-use warpdiff_hal::{Architecture, Device, Fault, Module, Place};
+use warpdiff_hal::{Architecture, Fault, Module, Place};
 use warpdiff_ptxsim::Executable;
 use warpdiff_simt::{Completion, Launch, Memory};
 
 /// What a place names where the PTX is in no file of its own.
 const UNNAMED: &str = "<PTX>";
 
-/// A simulated NVIDIA GPU.
-pub(super) fn device(arch: Architecture) -> Box<dyn Device> {
-    Box::new(SimulatedDevice::new(arch, move |module: &Module| {
-        let code = Executable::load(&module.image, module.ptxas, arch)?;
-        Ok(Ptx { code, file: module.ptx_file.clone().unwrap_or(UNNAMED.into()) })
-    }))
+pub(super) fn load(
+    module: &Module,
+    arch: Architecture,
+    address: u64,
+) -> Result<Box<dyn Simulator>, Fault> {
+    let code = Executable::load_at(&module.image, module.ptxas, arch, address)?;
+    Ok(Box::new(Ptx { code, file: module.ptx_file.clone().unwrap_or(UNNAMED.into()) }))
 }
 
 struct Ptx {
@@ -29,6 +30,10 @@ impl Simulator for Ptx {
 
     fn variable(&self, lowered: &str) -> Option<u64> {
         self.code.variable(lowered)
+    }
+
+    fn relocate(&mut self, lowered: &str, address: u64) {
+        self.code.relocate(lowered, address);
     }
 
     fn launch(

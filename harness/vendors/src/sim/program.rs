@@ -1,73 +1,25 @@
 //! Any simulator as a device: running a case's launches on a copy of the arena.
 
+use super::{SimulatedGpu, Simulator};
 use std::collections::HashMap;
 use warpdiff_hal::arena::{Arena, Region};
 use warpdiff_hal::{
-    Architecture, Device, DeviceInfo, Fault, Kernel, Kind, Limits, Module, Nudge, PackedLaunch,
-    Place, Program, Role, RunOptions,
+    Device, DeviceInfo, Fault, Kernel, Kind, Module, PackedLaunch, Program, Role, RunOptions,
 };
 use warpdiff_image::Unreadable;
 use warpdiff_numerics::Dtype;
-use warpdiff_simt::{Buffer, Completion, Incident, Launch, Memory, Options, add_new};
+use warpdiff_simt::{Buffer, Incident, Launch, MODULE_BASE, Memory, Options, add_new};
 
 /// Where kernels see the arena: above any module.
 const ARENA: u64 = 0x7f00_0000_0000;
 
-/// A module that a simulator has loaded. Names are the lowered ones.
-pub(super) trait Simulator: 'static {
-    /// Adds the module's variables to `memory`, with their first values.
-    fn map(&self, memory: &mut Memory) -> Result<(), Fault>;
-
-    /// The address of one of them.
-    fn variable(&self, lowered: &str) -> Option<u64>;
-
-    /// Runs a kernel to its end. `None` if there is no such kernel.
-    fn launch(
-        &self,
-        lowered: &str,
-        launch: &Launch,
-        arguments: &[Vec<u8>],
-        memory: &Memory,
-    ) -> Option<Completion>;
-
-    /// See [`Incident::into_fault`].
-    fn places(&self, site: u32) -> Vec<Place>;
-
-    /// See [`Program::approximations`].
-    fn approximations(&self) -> Vec<String>;
-
-    /// See [`RunOptions::nudge`].
-    fn nudge(&self, _nudge: Option<Nudge>) {}
-}
-
-/// A simulated GPU, which loads modules with `L`.
-pub(super) struct SimulatedDevice<L> {
-    info: DeviceInfo,
-    load: L,
-}
-
-impl<S: Simulator, L: Fn(&Module) -> Result<S, Fault>> SimulatedDevice<L> {
-    pub fn new(arch: Architecture, load: L) -> Self {
-        let info = DeviceInfo {
-            name: format!("simulated {arch}"),
-            side: arch.side(),
-            arch: arch.to_string(),
-            driver: String::new(),
-            warp_size: arch.lanes,
-            emulated: true,
-            limits: Limits::of(arch),
-        };
-        Self { info, load }
-    }
-}
-
-impl<S: Simulator, L: Fn(&Module) -> Result<S, Fault>> Device for SimulatedDevice<L> {
+impl Device for SimulatedGpu {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
     fn load(&self, module: &Module) -> Result<Box<dyn Program>, Fault> {
-        let code = (self.load)(module)?;
+        let code = self.load_at(module, MODULE_BASE)?;
         let symbols = module.symbols.iter().map(|symbol| {
             let missing = || Unreadable(format!("it has no variable `{}`", symbol.name));
             Ok((symbol.name.clone(), code.variable(&symbol.lowered).ok_or_else(missing)?))
@@ -83,8 +35,8 @@ impl<S: Simulator, L: Fn(&Module) -> Result<S, Fault>> Device for SimulatedDevic
     }
 }
 
-struct Simulation<S> {
-    code: S,
+struct Simulation {
+    code: Box<dyn Simulator>,
     kernels: Vec<Kernel>,
     /// The address of each of the spec's symbols.
     symbols: HashMap<String, u64>,
@@ -92,7 +44,7 @@ struct Simulation<S> {
     lane_instructions: u64,
 }
 
-impl<S: Simulator> Simulation<S> {
+impl Simulation {
     /// Where a region's contents are: in its variable, if it stands for one.
     fn address(&self, region: &Region) -> u64 {
         let variable = region.buffer.symbol.as_ref().and_then(|name| self.symbols.get(name));
@@ -146,7 +98,7 @@ impl<S: Simulator> Simulation<S> {
     }
 }
 
-impl<S: Simulator> Program for Simulation<S> {
+impl Program for Simulation {
     fn run(
         &mut self,
         arena: &mut Arena,
