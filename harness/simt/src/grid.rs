@@ -4,13 +4,14 @@
 //! on any thread, up to its first such access, and from there on they take turns in order on one
 //! thread. One that seems to be waiting for another is set aside, and comes round again.
 
-use crate::{Block, Completion, Incident, Launch, Memory, Space, Tally};
+use crate::{Block, Completion, Incident, Launch, Memory, Races, Space, Tally};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
+use warpdiff_hal::Kind;
 
 /// A launch runs on the calling thread for this long first. Waking others would slow a short one.
 const ALONE: Duration = Duration::from_micros(200);
@@ -18,6 +19,8 @@ const ALONE: Duration = Duration::from_micros(200);
 const RESIDENT: usize = 512;
 /// How many blocks may wait for their first turn before the turns are given out.
 const BATCH: usize = 32;
+/// After this many polls between them, blocks that all do nothing else are taken to wait for ever.
+const STALLED: u64 = 1 << 20;
 
 /// A block with its warps, as an emulator has them. When it has ended, it is started as another.
 pub trait Resident: Send {
@@ -169,6 +172,12 @@ impl<R: Resident> Grid<'_, R> {
             // Each round reverses the last, so a chain in the other direction ends in the second.
             let round = take(waiting).into_iter().rev();
             waiting.extend(round.filter_map(|resident| self.give_turn(resident, scratch)));
+            if most == 0 && !self.has_failed() && is_stalled(waiting) {
+                let why = "every block that is left polls memory that no block writes. A kernel \
+                           that waits for the host or for another kernel is not supported";
+                self.failed.store(self.blocks, Relaxed);
+                self.state().failure = Some(Incident::new(Kind::Unsupported, why));
+            }
         }
     }
 
@@ -188,6 +197,13 @@ impl<R: Resident> Grid<'_, R> {
         state.spare.push(resident);
         None
     }
+}
+
+fn is_stalled(waiting: &mut [impl Resident]) -> bool {
+    let spins =
+        waiting.iter_mut().map(|resident| resident.block().races.as_ref().map(Races::spins));
+    let all: Option<u64> = spins.map(|spins| spins.filter(|&spins| spins >= 1024)).sum();
+    all.is_some_and(|all| all >= STALLED)
 }
 
 #[cfg(test)]

@@ -11,6 +11,8 @@ pub struct Options {
     pub poison: u32,
     /// Seeds the order of blocks and warps. 0 is ascending order.
     pub schedule: u64,
+    /// Whether to record the launch's [`Footprint`](crate::Footprint). It needs `sanitize`.
+    pub footprint: bool,
 }
 
 /// A launch, less its kernel and its arguments.

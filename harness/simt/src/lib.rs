@@ -41,8 +41,8 @@ pub use memory::{
     SharedWords, Window, within,
 };
 pub use races::{
-    Access, Fence, Flaw, Handoff, History, Moment, Op, Party, Race, RaceLog, Races, Rules, Scope,
-    Space, Strength,
+    Access, Fence, Flaw, Footprint, Handoff, History, Moment, Op, Party, Race, RaceLog, Races,
+    Rules, Scope, Space, Strength, Usage,
 };
 pub use schedule::Schedule;
 pub use tally::{Completion, Tally};

@@ -1,7 +1,7 @@
 //! Merging the logs of a launch's blocks, to a result that does not depend on the order they end in.
 
 use crate::block::precedence;
-use crate::{Block, Incident, Location, MOST_PRINTED, RaceLog, Space};
+use crate::{Block, Footprint, Incident, Location, MOST_PRINTED, RaceLog, Space};
 use std::collections::BTreeMap;
 use std::mem::take;
 use warpdiff_hal::Kind;
@@ -19,6 +19,8 @@ pub struct Completion {
     pub printed: Vec<u8>,
     /// The sum of [`Block::lane_instructions`].
     pub lane_instructions: u64,
+    /// The bytes that it used, if they were asked for.
+    pub footprint: Footprint,
 }
 
 impl From<Incident> for Completion {
@@ -78,8 +80,13 @@ impl Tally {
     }
 
     /// Leaves out the blocks after `last`, which failed: how far they got depends on timing.
-    pub fn completion(self, last: u64, describe: &dyn Fn(Space, u64) -> Location) -> Completion {
+    pub fn completion(
+        mut self,
+        last: u64,
+        describe: &dyn Fn(Space, u64) -> Location,
+    ) -> Completion {
         let (mut findings, mut warnings) = (Vec::new(), Vec::new());
+        let footprint = take(&mut self.races.footprint);
         for race in self.races.into_races(last) {
             let incident = race.incident(describe(race.space, race.address));
             if race.is_warning() { &mut warnings } else { &mut findings }.push(incident);
@@ -99,6 +106,7 @@ impl Tally {
             warnings,
             printed: printed.copied().take(MOST_PRINTED).collect(),
             lane_instructions: if last == u64::MAX { self.lane_instructions } else { 0 },
+            footprint,
         }
     }
 }

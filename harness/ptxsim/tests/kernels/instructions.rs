@@ -84,7 +84,7 @@ fn run(form: &str, inputs: &[u8]) -> (String, Vec<String>) {
         grid: [cases.div_ceil(BLOCK) as u32, 1, 1],
         block: [BLOCK as u32, 1, 1],
         shared: 0,
-        options: Options { sanitize: false, poison: 0xdead_beef, schedule: 0 },
+        options: Options { sanitize: false, poison: 0xdead_beef, schedule: 0, footprint: false },
     };
     let arguments = addresses.map(|address| address.to_le_bytes().to_vec());
     let completion = executable.launch("k", &launch, &arguments, &memory).unwrap();

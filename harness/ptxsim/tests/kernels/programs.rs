@@ -51,7 +51,7 @@ fn run(program: &Program, options: PtxasOptions, inputs: &[u8]) -> (bool, Vec<St
         memory.write(address, bytes).unwrap();
         address
     });
-    let options = Options { sanitize: true, poison: 0xdead_beef, schedule: 0 };
+    let options = Options { sanitize: true, poison: 0xdead_beef, schedule: 0, footprint: false };
     let launch = Launch { grid: [1; 3], block: [THREADS, 1, 1], shared: 0, options };
     let arguments = addresses.map(|address| address.to_le_bytes().to_vec());
     let kernel = &executable.module().functions[0].name;

@@ -59,7 +59,7 @@ impl<'a> Kernel<'a> {
         let buffer =
             Buffer { name: "out", size: out.len(), element: 4, read_only: false, tracked: true };
         let address = memory.allocate(buffer).unwrap();
-        let options = Options { sanitize: true, poison: 0xdead_beef, schedule };
+        let options = Options { sanitize: true, poison: 0xdead_beef, schedule, footprint: false };
         let launch = Launch { grid: [blocks, 1, 1], block: [threads, 1, 1], shared: 0, options };
         let completion =
             executable.launch("k", &launch, &[address.to_le_bytes().into()], &memory).unwrap();

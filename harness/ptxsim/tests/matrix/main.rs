@@ -36,7 +36,12 @@ fn run(form: &Form, extent: Extent) -> Result<u32, String> {
     let sm_90 = Architecture::named("sm_90").unwrap();
     let executable =
         Executable::load(form.ptx().as_bytes(), PtxasOptions::default(), sm_90).unwrap();
-    let options = Options { sanitize: extent == Extent::Sample, poison: 0xdead_beef, schedule: 0 };
+    let options = Options {
+        sanitize: extent == Extent::Sample,
+        poison: 0xdead_beef,
+        schedule: 0,
+        footprint: false,
+    };
     let (grid, block) = ([cases as u32, 1, 1], [form.threads() as u32, 1, 1]);
     let launch = Launch { grid, block, shared: 0, options };
     let completion = executable.launch("form", &launch, &arguments, &memory).unwrap();

@@ -14,6 +14,7 @@
 //! [`History`] of an allocation, which has a lock for each page.
 
 mod access;
+mod footprint;
 mod history;
 mod judge;
 mod knowledge;
@@ -27,6 +28,7 @@ mod tests;
 mod view;
 
 pub use access::{Access, Fence, Moment, Op, Rules, Scope, Space, Strength};
+pub use footprint::{Footprint, Usage};
 pub use history::History;
 pub use knowledge::Handoff;
 pub use report::{Flaw, Party, Race, RaceLog};
@@ -250,6 +252,7 @@ impl Races {
         addresses: &[u64; N],
         data: &[[u32; N]],
     ) {
+        self.trace(access, lanes, addresses);
         let stamp = self.stamp(access, warp * self.judge.rules.lanes);
         let value = |lane, byte| from_rows(data, lane, byte);
         self.visit_global(history, stamp, access.size, lanes, addresses, value);
@@ -264,8 +267,22 @@ impl Races {
         address: u64,
         bytes: &[u8],
     ) {
+        self.trace(access, 1, &[address]);
         let (stamp, value) = (self.stamp(access, thread), |_, byte| from_bytes(bytes, byte));
         self.visit_global(history, stamp, access.size, 1, &[address], value);
+    }
+
+    #[inline(always)]
+    fn trace(&mut self, access: Access, lanes: u64, addresses: &[u64]) {
+        if self.judge.rules.launch.options.footprint {
+            self.judge.log.footprint.add(access, lanes, addresses);
+        }
+    }
+
+    /// How long the block has done nothing in global memory but poll. It is counted only while a
+    /// footprint is recorded.
+    pub(crate) fn spins(&self) -> u64 {
+        self.judge.log.footprint.spins
     }
 
     #[inline(always)]

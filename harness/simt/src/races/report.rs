@@ -1,6 +1,7 @@
 //! The races of a launch, and their wording.
 
 use super::access::{Op, Rules, Space};
+use super::footprint::Footprint;
 use super::stamp::Stamp;
 use crate::{Incident, Location, coordinates};
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,6 +65,7 @@ pub struct RaceLog {
     races: BTreeMap<Key, Race>,
     /// The plain reads whose value a swap goes on to check. They may be stale.
     pub(super) guards: BTreeSet<u32>,
+    pub(crate) footprint: Footprint,
 }
 
 impl RaceLog {
@@ -103,6 +105,7 @@ impl RaceLog {
     pub fn merge(&mut self, other: Self) {
         other.races.into_iter().for_each(|(key, race)| self.keep(key, race));
         self.guards.extend(other.guards);
+        self.footprint.merge(other.footprint);
     }
 
     /// The races so far, and some pairs that [`into_races`](Self::into_races) will excuse.

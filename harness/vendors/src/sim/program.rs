@@ -107,7 +107,12 @@ impl Program for Simulation {
     ) -> Result<Vec<Fault>, Fault> {
         let RunOptions { sanitize, schedule, poison, nudge, .. } = *options;
         self.code.nudge(nudge);
-        let options = Options { sanitize, schedule, poison: poison.bits(Dtype::F32) as u32 };
+        let options = Options {
+            sanitize,
+            schedule,
+            poison: poison.bits(Dtype::F32) as u32,
+            footprint: false,
+        };
         let (mut memory, mut findings) = (self.upload(arena, sanitize)?, Vec::new());
         (self.warnings, self.lane_instructions) = Default::default();
         for launch in launches {

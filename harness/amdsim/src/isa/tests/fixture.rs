@@ -45,7 +45,7 @@ impl Fixture {
         let buffer = Buffer { name: "g", size: SIZE, element: 1, read_only: false, tracked: false };
         memory.allocate_at(GLOBAL, buffer).unwrap();
         memory.write(GLOBAL, &[JUNK as u8; SIZE]).unwrap();
-        let options = Options { sanitize: true, poison: JUNK, schedule: 0 };
+        let options = Options { sanitize: true, poison: JUNK, schedule: 0, footprint: false };
         let launch = Launch { grid: [1; 3], block: [self.lanes as u32, 1, 1], shared: 0, options };
         let context = DispatchContext {
             lanes: self.lanes,
