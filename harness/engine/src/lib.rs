@@ -50,7 +50,7 @@ pub use calibrate::calibrate;
 pub use check::{ARCHITECTURES, check};
 pub use checkout::{Subject, with_checkout};
 pub use context::{Context, Options};
-pub use diff::{Diff, diff};
+pub use diff::{Array, Diff, compare_arrays, diff};
 pub use doctor::doctor;
 pub use explain::explain;
 pub use fuzz::{Fuzz, fuzz};

@@ -45,7 +45,7 @@ pub use listing::print_listing;
 pub use occupant::Occupant;
 pub use qualification::print_qualification;
 pub use scaffold::{print_next_steps, print_scaffold};
-pub use terminal::{Terminal, print_error, print_warning};
+pub use terminal::{Terminal, print_error, print_warning, result_text};
 
 use std::path::Path;
 use warpdiff_results::Report;

@@ -2,7 +2,7 @@
 //!
 //! `args` has the flags that commands share. Each file in `commands` turns one command's flags into
 //! a call to `engine`, and hands the results to `report`. No verdict is decided here. The same
-//! program is also the worker, through a hidden command.
+//! program is also the worker, and the Python package's server, through hidden commands.
 
 #![deny(unsafe_code)]
 
@@ -13,6 +13,7 @@ mod args;
 mod bus_error;
 mod commands;
 mod log;
+mod serve;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -1,10 +1,13 @@
 //! `diff`: compare tensors that any program saved. It needs no project and no worker.
 
+mod arrays;
 mod goldens;
 mod natural;
 mod pair;
 mod samples;
 mod tensor_set;
+
+pub use arrays::{Array, compare_arrays};
 
 use goldens::Cases;
 use natural::Natural;

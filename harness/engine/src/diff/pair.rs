@@ -37,7 +37,7 @@ pub fn judge(
     })
 }
 
-fn unlike(why: String) -> TestResult {
+pub(super) fn unlike(why: String) -> TestResult {
     let kind = Some(Kind::Mismatch);
     TestResult { status: Status::Fail, kind, message: Some(why), ..TestResult::default() }
 }
@@ -50,9 +50,7 @@ fn compare(
 ) -> Result<TestResult, String> {
     name_dtypes(plan, &mut want.description, &mut got.description);
     let (wanted, found) = (&want.description, &got.description);
-    let flavours = wanted.dtype != found.dtype
-        && wanted.dtype.is_fp8()
-        && wanted.dtype.exponent_and_mantissa() == found.dtype.exponent_and_mantissa();
+    let flavours = are_flavours(wanted.dtype, found.dtype);
     let names = [wanted, found].map(Description::dtype_name);
     if names[0] != names[1] && !flavours {
         return Ok(unlike(format!("expected the dtype {}, got {}", names[0], names[1])));
@@ -87,8 +85,25 @@ fn compare(
                 .to_owned()
         }),
     ];
+    let name = format!("{}{:?}", names[1], own_shape(found));
+    Ok(compared(name, found.dtype, &tolerance, comparison, warnings))
+}
+
+/// Whether these are the two vendors' forms of one FP8 type, which are compared by value.
+pub(super) fn are_flavours(want: Dtype, got: Dtype) -> bool {
+    want != got && want.is_fp8() && want.exponent_and_mantissa() == got.exponent_and_mantissa()
+}
+
+/// The result for a pair that could be compared.
+pub(super) fn compared(
+    name: String,
+    dtype: Dtype,
+    tolerance: &Tolerance,
+    comparison: Comparison,
+    warnings: impl IntoIterator<Item = Option<String>>,
+) -> TestResult {
     let passed = comparison.passed();
-    Ok(TestResult {
+    TestResult {
         status: if passed { Status::Pass } else { Status::Fail },
         kind: (!passed).then_some(Kind::Mismatch),
         max_ulp: comparison.max_ulp,
@@ -98,14 +113,14 @@ fn compare(
         },
         warnings: warnings.into_iter().flatten().collect(),
         buffers: vec![BufferResult {
-            name: format!("{}{:?}", names[1], own_shape(found)),
-            dtype: found.dtype,
-            tolerance: tolerance.describe(found.dtype),
+            name,
+            dtype,
+            tolerance: tolerance.describe(dtype),
             sampled_from: None,
             comparison,
         }],
         ..TestResult::default()
-    })
+    }
 }
 
 /// Gives raw bytes the dtype that the user names, or else the other side's.
@@ -128,7 +143,7 @@ fn own_shape(description: &Description) -> &[usize] {
 
 /// The most that any element of a tensor has been found to be.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Content {
+pub(super) enum Content {
     Empty,
     Nan,
     Infinite,
@@ -137,7 +152,7 @@ enum Content {
 
 impl Content {
     /// Looks at more elements. The first that is finite settles it.
-    fn add(&mut self, dtype: Dtype, bytes: &[u8]) {
+    pub fn add(&mut self, dtype: Dtype, bytes: &[u8]) {
         let view = TensorView { dtype, shape: &[bytes.len() / dtype.size()], bytes };
         for at in 0..view.len() {
             if *self == Self::Finite {
@@ -153,7 +168,7 @@ impl Content {
 }
 
 /// A warning, unless both sides have a finite value. Two runs that have both blown up agree.
-fn lack_of_numbers([want, got]: [Content; 2]) -> Option<String> {
+pub(super) fn lack_of_numbers([want, got]: [Content; 2]) -> Option<String> {
     let what = |content| match content {
         Content::Nan => Some("every value is NaN"),
         Content::Infinite => Some("no value is finite"),

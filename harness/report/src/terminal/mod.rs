@@ -3,6 +3,8 @@
 pub(crate) mod render;
 mod table;
 
+use crate::failure::{self, Detail};
+use crate::limit::Limit;
 use crate::text::{Folder, escape};
 use indicatif::{ProgressBar, ProgressStyle};
 use render::View;
@@ -93,6 +95,12 @@ impl Progress for Terminal {
             state.bar = None;
         }
     }
+}
+
+/// One result in full, as the summary tells a failure, for another program to show.
+pub fn result_text(result: &TestResult) -> String {
+    let detail = Detail { folder: &Folder::current(), message: Limit::LONG, output: Limit::SHORT };
+    failure::full(&result.checked(), detail).logged().trim_end().to_owned()
 }
 
 /// Prints `error: …` on stderr.

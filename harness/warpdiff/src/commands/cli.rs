@@ -111,4 +111,7 @@ pub enum Command {
     /// Run workers for a warpdiff on another machine, over stdin and stdout
     #[command(hide = true)]
     Relay,
+    /// Serve the Python package over stdin and stdout, with tensors in a file that both map
+    #[command(hide = true)]
+    Serve { memory: PathBuf },
 }

@@ -78,6 +78,9 @@ pub fn execute(command: Command) -> Exit {
             let served = warpdiff_worker::relay(&launcher);
             served.map(|()| Exit::Passed).map_err(Problem::usage)
         }),
+        Command::Serve { memory } => {
+            crate::serve::serve(&memory).map(|()| Exit::Passed).map_err(Problem::usage)
+        }
         Command::Worker => warpdiff_worker::serve().map(|()| Exit::Passed).map_err(Problem::usage),
     };
     ended.unwrap_or_else(|problem| {
