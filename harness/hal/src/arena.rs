@@ -5,6 +5,7 @@
 use crate::{Buffer, Fault, Kind};
 use rayon::prelude::*;
 use std::ops::Range;
+use std::sync::Arc;
 use warpdiff_numerics::memory::{self, Pages};
 use warpdiff_numerics::{Dtype, TensorView};
 
@@ -12,6 +13,8 @@ use warpdiff_numerics::{Dtype, TensorView};
 pub const ALIGNMENT: usize = 256;
 /// The least guard band on either side of a buffer: a block of 1,024 threads that each overrun by a word.
 pub const GUARD: usize = 4096;
+/// The widest guard band.
+const WIDEST_GUARD: usize = 1 << 20;
 /// The fewest regions that are given to a thread. Only the arena of a batch has so many.
 const TASK: usize = 64;
 
@@ -66,10 +69,19 @@ pub struct Region {
     pub span: Range<usize>,
     /// Whether it starts with data rather than poison.
     pub initialized: bool,
+    /// If it is a view with gaps, the only bytes that a kernel may touch. A simulator checks that.
+    pub parts: Option<Parts>,
 }
+
+/// Runs of a buffer's bytes, in ascending order and with a gap between each two.
+pub type Parts = Arc<[Range<usize>]>;
 
 /// Where each buffer lies in an arena.
 pub fn lay_out(buffers: &[Buffer]) -> Result<Vec<Region>, Fault> {
+    lay_out_with(buffers, GUARD)
+}
+
+fn lay_out_with(buffers: &[Buffer], least_guard: usize) -> Result<Vec<Region>, Fault> {
     let mut end = 0;
     let mut regions = Vec::with_capacity(buffers.len());
     for buffer in buffers {
@@ -82,11 +94,17 @@ pub fn lay_out(buffers: &[Buffer]) -> Result<Vec<Region>, Fault> {
             .last()
             .filter(|_| buffer.shape.len() > 1)
             .map_or(0, |&axis| axis.saturating_mul(buffer.dtype.size()));
-        let guard = row.clamp(GUARD, 1 << 20).next_multiple_of(ALIGNMENT);
+        let guard = row.clamp(least_guard, WIDEST_GUARD).next_multiple_of(ALIGNMENT);
         let bytes = end + guard..end + guard + size;
         let span = end..(bytes.end + guard).next_multiple_of(ALIGNMENT);
         end = span.end;
-        regions.push(Region { buffer: buffer.clone(), bytes, span, initialized: false });
+        regions.push(Region {
+            buffer: buffer.clone(),
+            bytes,
+            span,
+            initialized: false,
+            parts: None,
+        });
     }
     Ok(regions)
 }
@@ -121,7 +139,22 @@ impl Arena {
 
     /// The same, in the memory of `old` if that is enough. Fresh pages cost more than a small case.
     pub fn reusing(old: Option<Self>, buffers: &[Buffer]) -> Result<Self, Fault> {
-        let regions = lay_out(buffers)?;
+        Self::holding(old, lay_out(buffers)?)
+    }
+
+    /// The same for another program's tensors, each with its [`Region::parts`]. Their shapes say
+    /// little of how far a kernel may stray, so each gets the widest guard bands.
+    pub fn of_views(
+        old: Option<Self>,
+        buffers: &[Buffer],
+        parts: impl IntoIterator<Item = Option<Parts>>,
+    ) -> Result<Self, Fault> {
+        let mut regions = lay_out_with(buffers, WIDEST_GUARD)?;
+        regions.iter_mut().zip(parts).for_each(|(region, parts)| region.parts = parts);
+        Self::holding(old, regions)
+    }
+
+    fn holding(old: Option<Self>, regions: Vec<Region>) -> Result<Self, Fault> {
         let end = regions.last().map_or(0, |region| region.span.end);
         let (size, is_reused) = (end.max(ALIGNMENT), old.is_some());
         let memory = match old.map(|old| old.memory).filter(|memory| memory.pages.len() >= size) {

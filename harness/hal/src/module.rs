@@ -27,6 +27,8 @@ pub struct Module {
     pub ptxas: PtxasOptions,
     /// The `.ptx` file that it is, if it is one.
     pub ptx_file: Option<PathBuf>,
+    /// The least dynamic shared memory of each launch, where the compiler decides that, as Triton does.
+    pub dynamic_shared: u64,
     /// What the compile cache must watch.
     pub reads: CompilerReads,
 }

@@ -52,16 +52,25 @@ pub struct Build {
 }
 
 impl Build {
-    /// Whether its `source` is a compiled module.
+    /// Whether the toolchain is given a compiled module: its `source`, or what Triton makes of that.
     pub fn is_prebuilt(&self) -> bool {
-        is_prebuilt(&self.source)
+        is_prebuilt(&self.source) || self.is_triton()
+    }
+
+    /// Whether its `source` is Python.
+    pub fn is_triton(&self) -> bool {
+        self.source.extension().is_some_and(|extension| extension == "py")
     }
 
     /// The fault for asking of a compiled module what only source allows. `who` needs the source,
     /// as in "the cpu backends need".
     pub fn needs_source(&self, who: &str) -> Fault {
         let file = self.source.display();
-        Fault::new(Kind::Unsupported, format!("{file} is compiled already, and {who} its source"))
+        let why = match self.is_triton() {
+            true => format!("{file} is Triton, and {who} C++"),
+            false => format!("{file} is compiled already, and {who} its source"),
+        };
+        Fault::new(Kind::Unsupported, why)
     }
 }
 

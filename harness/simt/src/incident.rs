@@ -104,6 +104,7 @@ fn is_the_users(place: &Place) -> bool {
         "/include/hip/",
         "/lib/clang/",
         "/include/c++/",
+        "/triton/language/",
     ];
     let file = place.file.to_string_lossy();
     place.line != 0 && !folders.iter().any(|folder| file.contains(folder))

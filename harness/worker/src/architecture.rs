@@ -56,7 +56,13 @@ impl ArchitectureName {
         let region = |buffer: &Buffer| {
             let axes = buffer.shape.iter();
             let size = axes.fold(buffer.dtype.size(), |size, &axis| size.saturating_mul(axis));
-            Region { buffer: buffer.clone(), bytes: 0..size, span: 0..size, initialized: false }
+            Region {
+                buffer: buffer.clone(),
+                bytes: 0..size,
+                span: 0..size,
+                initialized: false,
+                parts: None,
+            }
         };
         let regions: Vec<_> = buffers.iter().map(region).collect();
         pack::launches(launches, module, &regions, &self.device())?;

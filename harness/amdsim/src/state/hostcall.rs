@@ -36,7 +36,14 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub fn window(&mut self) -> Window<'_> {
-        Window { start: HOSTCALL, size: SIZE, stride: 0, bytes: self.bytes(), undefined: None }
+        Window {
+            start: HOSTCALL,
+            size: SIZE,
+            stride: 0,
+            bytes: self.bytes(),
+            undefined: None,
+            parts: None,
+        }
     }
 
     fn bytes(&mut self) -> MemoryView<'_> {

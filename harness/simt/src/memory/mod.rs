@@ -15,7 +15,7 @@ pub use window::{Window, within};
 use crate::{History, Location};
 use host::Words;
 use std::sync::atomic::AtomicU32;
-use warpdiff_hal::arena::ALIGNMENT;
+use warpdiff_hal::arena::{ALIGNMENT, Parts};
 use warpdiff_hal::{Fault, Kind};
 use zerocopy::IntoBytes;
 
@@ -57,6 +57,7 @@ pub struct Allocation {
     words: Words,
     undefined: Option<Box<[AtomicU32]>>,
     history: Option<History>,
+    parts: Option<Parts>,
 }
 
 impl Allocation {
@@ -71,6 +72,7 @@ impl Allocation {
             stride: 0,
             bytes: view(self.words.as_slice()),
             undefined,
+            parts: self.parts.as_deref(),
         }
     }
 
@@ -128,6 +130,7 @@ impl Memory {
             address,
             size,
             is_freed: false,
+            parts: None,
             element: element.max(1),
             words: match shared {
                 Some(words) => Words::Shared(words),
@@ -142,6 +145,13 @@ impl Memory {
         let kept = Vec::from_iter(self.allocations.drain(first..last).filter(|old| !old.is_freed));
         self.allocations.splice(first..first, [allocation].into_iter().chain(kept));
         Ok(())
+    }
+
+    /// Leaves only these parts in bounds, of the allocation that starts at this address.
+    pub fn restrict(&mut self, address: u64, parts: Option<Parts>) {
+        if let Ok(at) = self.allocations.binary_search_by_key(&address, |found| found.address) {
+            self.allocations[at].parts = parts;
+        }
     }
 
     /// Frees the allocation that starts at this address.
@@ -223,11 +233,16 @@ impl Memory {
             return Location { text: format!("address {address:#x}"), buffer: None };
         };
         let Allocation { name, element, .. } = near;
-        let index = (address.wrapping_sub(near.address) as i64).div_euclid(*element as i64);
+        let whole = 0..near.size;
+        let parts = near.parts.as_deref().unwrap_or_default();
+        let first = parts.first().unwrap_or(&whole);
+        let start = near.address + first.start as u64;
+        let index = (address.wrapping_sub(start) as i64).div_euclid(*element as i64);
         let unit = if *element == 1 { "byte" } else { "element" };
         let text = match near.is_freed {
             true => format!("{unit} {index} of the freed `{name}`"),
-            false => format!("{unit} {index} of {} in `{name}`", near.size / element),
+            false if parts.len() > 1 => format!("offset {index} in the strided view `{name}`"),
+            false => format!("{unit} {index} of {} in `{name}`", first.len() / element),
         };
         Location { text, buffer: Some(name.clone()) }
     }
@@ -256,6 +271,18 @@ mod tests {
         assert_eq!(bytes, [9, 1, 2, 9, 9, 9]);
         let window = memory.nearest(x).unwrap().0.window();
         assert_eq!(window.undefined.unwrap().get(0, 6), 0xffff_ff00_00ff);
+    }
+
+    #[test]
+    fn the_gaps_of_a_view_are_out_of_bounds() {
+        let mut memory = Memory::default();
+        let x = memory.allocate(buffer("x", 16)).unwrap();
+        memory.restrict(x, Some([2..6, 10..16].into()));
+        let window = memory.nearest(x).unwrap().0.window();
+        let addresses = [0, 2, 4, 6, 8, 10, 12, 14].map(|offset| x + offset);
+        assert_eq!([2, 4].map(|size| window.holds(&addresses, size)), [0b1110_0110, 0b0110_0010]);
+        assert_eq!([x - 1, x + 3, x + 6, x + 16].map(|at| window.room(at)), [0, 3, 0, 0]);
+        assert_eq!(memory.describe(x + 6).text, "offset 2 in the strided view `x`");
     }
 
     #[test]

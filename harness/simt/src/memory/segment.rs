@@ -32,6 +32,7 @@ impl Segment {
             stride: 0,
             bytes: MemoryView::exclusive(&mut self.bytes),
             undefined: self.undefined.as_deref_mut().map(MemoryView::exclusive),
+            parts: None,
         }
     }
 }

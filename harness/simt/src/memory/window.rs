@@ -3,6 +3,7 @@
 use super::MemoryView;
 use crate::set_bits;
 use multiversion::multiversion;
+use std::ops::Range;
 
 /// An allocation, a block's shared memory, or a warp's local memory.
 #[derive(Clone, Copy)]
@@ -17,12 +18,30 @@ pub struct Window<'a> {
     pub bytes: MemoryView<'a>,
     /// A set bit for each bit that holds no defined value, if that is tracked.
     pub undefined: Option<MemoryView<'a>>,
+    /// The only bytes that are in bounds, if it has gaps.
+    pub parts: Option<&'a [Range<usize>]>,
 }
 
 impl Window<'_> {
     /// The lanes whose `size` bytes are all inside.
     pub fn holds<const N: usize>(&self, addresses: &[u64; N], size: usize) -> u64 {
-        self.size.checked_sub(size).map_or(0, |last| within(addresses, self.start, last as u64))
+        let last = self.size.checked_sub(size);
+        let inside = last.map_or(0, |last| within(addresses, self.start, last as u64));
+        if self.parts.is_none() {
+            return inside;
+        }
+        let fitting = set_bits(inside).filter(|&lane| self.room(addresses[lane]) >= size as u64);
+        fitting.fold(0, |lanes, lane| lanes | 1 << lane)
+    }
+
+    /// How many bytes from this address on are in bounds.
+    pub fn room(&self, address: u64) -> u64 {
+        let at = address.wrapping_sub(self.start);
+        let end = self.parts.map_or(self.size, |parts| {
+            let begun = &parts[..parts.partition_point(|part| part.start as u64 <= at)];
+            begun.last().map_or(0, |part| part.end)
+        });
+        (end as u64).saturating_sub(at)
     }
 
     /// Where in the views a lane finds an address.

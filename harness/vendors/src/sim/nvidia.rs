@@ -61,10 +61,10 @@ impl Simulator for Ptx {
     }
 }
 
-/// Whether a file is NVIDIA's or Triton's. A module may have been built on another machine, so the
+/// Whether a file is NVIDIA's. A module may have been built on another machine, so the
 /// usual folders count even where they are not here.
 fn is_in_a_toolkit(file: &Path) -> bool {
-    let usual = ["-linux/include/", "/include/cccl/", "/cuda/include/", "/triton/language/"];
+    let usual = ["-linux/include/", "/include/cccl/", "/cuda/include/"];
     let name = file.to_string_lossy();
     usual.iter().any(|folder| name.contains(folder))
         || file.ancestors().skip(1).any(|folder| folder.join("cuda_fp16.hpp").is_file())

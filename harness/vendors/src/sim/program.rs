@@ -63,6 +63,7 @@ impl Simulation {
                 tracked: sanitize && !initialized && buffer.symbol.is_none(),
             };
             memory.allocate_at(ARENA + bytes.start as u64, allocation)?;
+            memory.restrict(ARENA + bytes.start as u64, region.parts.clone());
             let contents = &arena.bytes()[bytes.clone()];
             memory.bytes_mut(self.address(region), bytes.len())?.copy_from_slice(contents);
         }

@@ -64,7 +64,7 @@ pub(crate) enum Request {
 }
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
+#[allow(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
 pub(crate) enum Reply {
     Toolchain(Result<String, Unavailable>),
     Module(Result<Module, Fault>),

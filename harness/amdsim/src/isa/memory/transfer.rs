@@ -124,9 +124,7 @@ impl Transfer {
             (self.addresses[lane], group.context.launch.options.poison.to_le_bytes());
         let has_swaps = group.context.code.has_swaps;
         let window = window::near(address, wave, group);
-        let room = window.as_ref().map_or(0, |window| {
-            (window.size as u64).saturating_sub(address.wrapping_sub(window.start))
-        });
+        let room = window.as_ref().map_or(0, |window| window.room(address));
         // An atomic on the last byte or half of a buffer reads and swaps the whole word.
         let is_last_word = has_swaps && size == 4 && address.is_multiple_of(4) && room > 0;
         self.last_word = is_last_word.then_some(room);
@@ -176,15 +174,9 @@ impl Transfer {
             let window = window::near(address, wave, group);
             let inside =
                 window.as_ref().map_or(0, |window| window.holds(&self.addresses, size)) & left;
-            let end = window.as_ref().map_or(address, |window| window.start + window.size as u64);
+            let room = window.as_ref().map_or(0, |window| window.room(address));
             let Some(window) = window.filter(|_| inside >> first & 1 == 1) else {
-                let straddles = end.wrapping_sub(address) < size as u64;
-                group.out_of_bounds(
-                    wave,
-                    first,
-                    Op::Write,
-                    if straddles { end } else { address },
-                )?;
+                group.out_of_bounds(wave, first, Op::Write, address.wrapping_add(room))?;
                 left &= left - 1;
                 continue;
             };

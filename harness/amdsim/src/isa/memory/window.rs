@@ -17,7 +17,7 @@ pub fn near<'a>(address: u64, wave: &'a mut Wave, group: &'a mut Workgroup) -> O
         _ if address >> 32 == SYSTEM >> 32 => {
             let (size, bytes) =
                 (4 * context.system.0.len(), MemoryView::Concurrent(context.system));
-            Window { start: SYSTEM, size, stride: 0, bytes, undefined: None }
+            Window { start: SYSTEM, size, stride: 0, bytes, undefined: None, parts: None }
         }
         HOSTCALL => group.mailbox.window(),
         _ => context.memory.nearest(address)?.0.window(),
