@@ -10,6 +10,7 @@
 mod call;
 mod caller;
 mod host;
+pub mod record;
 pub mod table;
 
 pub use call::{Call, Handler, Thread, Touch};
