@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 pub mod arithmetic;
+pub mod calls;
 pub mod command;
 pub mod depfile;
 pub mod diagnostics;

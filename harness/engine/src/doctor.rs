@@ -102,7 +102,7 @@ impl Toolchain {
             compiler: Some(self.name.to_owned()),
             compat: true,
             kernels: vec!["one".to_owned()],
-            symbols: Vec::new(),
+            ..Build::default()
         };
         match usual.compile(&build, Sources { files: vec![source], include: Vec::new() }) {
             Ok(module) => Ok(module.compiler.unwrap_or_else(|| self.name.to_owned())),

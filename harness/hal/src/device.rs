@@ -30,6 +30,12 @@ pub trait DeviceMemory {
 
     /// Copies bytes from the GPU.
     fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault>;
+
+    /// The handle of a new stream, which the default stream does not wait for. It is never destroyed.
+    fn stream(&self) -> Result<u64, Fault>;
+
+    /// Waits for all work on every stream. A fault is put down to the function or kernel `name`.
+    fn wait(&self, name: &str) -> Result<(), Fault>;
 }
 
 /// A loaded module whose launches work on a [`DeviceMemory`], in order and unawaited.
@@ -224,7 +230,7 @@ impl Limits {
 /// A launch with its arguments laid out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PackedLaunch {
-    /// An index into [`Module::kernels`].
+    /// An index into [`Module::kernels`], or into [`Module::calls`] if it has any.
     pub kernel: usize,
     /// Blocks in each dimension.
     pub grid: [u32; 3],

@@ -16,6 +16,7 @@ pub mod arena;
 mod board;
 mod buffer;
 mod cache;
+mod call;
 mod device;
 mod diagnostic;
 mod fault;
@@ -32,6 +33,7 @@ pub use architecture::{Architecture, Family, Fp8Flavour, MatrixUnit, sm_number, 
 pub use board::Board;
 pub use buffer::{Buffer, Role};
 pub use cache::Cache;
+pub use call::{Argument, Call, SharedLibrary, Success};
 pub use device::{
     Device, DeviceInfo, DeviceMemory, Direction, Limits, Nudge, PackedArg, PackedLaunch, Program,
     Queue, Rounding, RunOptions,

@@ -1,6 +1,6 @@
 //! What a toolchain makes, and a device runs.
 
-use crate::PtxasOptions;
+use crate::{Call, PtxasOptions, SharedLibrary};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -14,6 +14,10 @@ pub struct Module {
     pub kernels: Vec<Kernel>,
     /// In the order of the build's `symbols`.
     pub symbols: Vec<Symbol>,
+    /// The build's `calls`, with each scalar in its parameter's type and each success settled.
+    pub calls: Vec<Call>,
+    /// The library that has their functions, if `image` has only their entries.
+    pub library: Option<SharedLibrary>,
     /// What the user should know, such as a flag that means nothing here.
     pub warnings: Vec<String>,
     /// The CUDA names that were renamed for HIP.

@@ -1,6 +1,6 @@
 //! The half of a backend that turns source into a module.
 
-use crate::{Cache, Fault, Kind, Module, Sources};
+use crate::{Cache, Call, Fault, Kind, Module, Sources};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub struct Unit<'a> {
 }
 
 /// What to compile on one target.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Build {
     /// The file with the kernels.
     pub source: PathBuf,
@@ -49,9 +49,17 @@ pub struct Build {
     pub kernels: Vec<String>,
     /// The C++ names of the buffers' `symbol`s.
     pub symbols: Vec<String>,
+    /// The host functions to call, in the spec's order. A build that has any names no kernels, and
+    /// its module is a shared library with an entry for each.
+    pub calls: Vec<Call>,
+    /// What that library is linked with: each a bare name, as after `-l`, or an absolute path.
+    pub libraries: Vec<PathBuf>,
 }
 
 impl Build {
+    /// The `compiler` for called functions in plain C++, which is the host's own.
+    pub const HOST_COMPILER: &str = "host";
+
     /// Whether the toolchain is given a compiled module: its `source`, or what Triton makes of that.
     pub fn is_prebuilt(&self) -> bool {
         is_prebuilt(&self.source) || self.is_triton()
@@ -77,6 +85,10 @@ impl Build {
 /// Whether a file is named as a compiled module, or as something that holds one.
 pub fn is_prebuilt(file: &Path) -> bool {
     let modules = ["ptx", "cubin", "fatbin", "hsaco", "co", "hipfb", "o", "so"];
-    file.extension()
-        .is_some_and(|found| modules.iter().any(|known| found.eq_ignore_ascii_case(known)))
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    // A shared library's version follows its extension: `librocrand.so.1.1`.
+    let unversioned = name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
+    unversioned.ends_with(".so")
+        || (file.extension())
+            .is_some_and(|found| modules.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }

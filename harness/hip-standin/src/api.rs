@@ -56,6 +56,10 @@ pub extern "C" fn hipGetErrorString(code: u32) -> *const c_char {
 }
 
 export! {
+    fn hipStreamCreateWithFlags(_, stream: Option<&mut Handle>, _flags: u32) {
+        give(stream, 0)
+    }
+
     fn hipInit(process, flags: u32) {
         Status::INVALID_VALUE.unless(flags == 0)?;
         process.current().map(drop)

@@ -17,6 +17,7 @@ pub mod cubin;
 pub mod elf;
 pub mod embedded;
 mod error;
+pub mod functions;
 pub mod lines;
 pub mod loader;
 mod names;

@@ -26,7 +26,6 @@ pub(super) fn find<'a, T>(
     if let Some(exact) = items.iter().find(|item| lowered(item) == name) {
         return Ok(exact);
     }
-    let bare = |name: &str| plain(name.trim_start_matches("::")).replace(' ', "");
     let (named, wanted) = (items.iter().map(|item| (item, readable(lowered(item)))), bare(name));
     let (found, others): (Vec<_>, Vec<_>) = named.partition(|(_, name)| bare(name) == wanted);
     let spellings: IndexSet<_> = found.iter().map(|(item, _)| lowered(item).to_owned()).collect();
@@ -39,6 +38,15 @@ pub(super) fn find<'a, T>(
         None => Err(Fault::new(Kind::Compile, format!("there is no {what} `{name}`"))
             .help(format!("it has {}", list(others.into_iter().map(|(_, name)| name).collect())))),
     }
+}
+
+/// Whether `name` is this lowered name, or its C++ name.
+pub(super) fn is_named(lowered: &str, name: &str) -> bool {
+    lowered == name || bare(&readable(lowered)) == bare(name)
+}
+
+fn bare(name: &str) -> String {
+    plain(name.trim_start_matches("::")).replace(' ', "")
 }
 
 /// The C++ name, without parameters.

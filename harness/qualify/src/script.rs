@@ -34,6 +34,7 @@ pub(crate) fn unit(
         compat: true,
         kernels: strings(kernels),
         symbols: strings(symbols),
+        ..Build::default()
     };
     Unit { build, sources: Sources { files: vec![SourceFile { path, text }], include: Vec::new() } }
 }
@@ -66,7 +67,7 @@ pub(crate) fn scalar(dtype: Dtype, bits: u64) -> Arg {
 
 pub(crate) fn launch(kernel: &str, grid: [u64; 3], block: [u64; 3], args: Vec<Arg>) -> Launch {
     let place = Place { file: "doctor --qualify".into(), line: 1 };
-    Launch { kernel: kernel.to_owned(), grid, block, shared: 0, args, place }
+    Launch { kernel: kernel.to_owned(), grid, block, shared: 0, args, place, call: None }
 }
 
 /// One block of `kernel(unsigned* y, unsigned n)`.

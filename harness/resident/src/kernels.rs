@@ -63,7 +63,7 @@ pub fn unit(side: Side) -> (Build, Sources) {
         compiler: None,
         compat: true,
         kernels: NAMES.map(str::to_owned).into(),
-        symbols: Vec::new(),
+        ..Build::default()
     };
     (build, Sources { files, include: Vec::new() })
 }

@@ -48,6 +48,13 @@ impl Bundle {
         // Another side's module need not have been built here.
         let sources = sources.filter(|source| source.is_file());
         files.extend(test.layers.iter().flat_map(|layer| layer.read.clone()));
+        // A library that is named by a relative path is the project's own.
+        let libraries = test.layers.iter().flat_map(|layer| &layer.libraries);
+        let is_own = |library: &&PathBuf| {
+            let mut documents = project.source.iter().chain([&test.source]);
+            library.is_file() && documents.any(|document| document.has_relative(library))
+        };
+        files.extend(libraries.filter(is_own).cloned());
         for source in sources.chain(test.host.as_ref().map(|host| &host.source)) {
             files.insert(source.clone());
             files.extend(headers(source, &folders, &defines));

@@ -171,6 +171,13 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// Whether it names this file or folder by a relative path.
+    pub fn has_relative(&self, path: &Path) -> bool {
+        self.paths()
+            .iter()
+            .any(|(written, found)| found == path && Path::new(written).is_relative())
+    }
+
     /// A file from a bundle. Its paths lead where `paths` says, and else never out of its folder.
     pub fn sealed(path: &Path, text: &str, paths: BTreeMap<String, PathBuf>) -> Self {
         Self { path: path.into(), text: text.into(), paths: Mutex::new(paths).into(), sealed: true }

@@ -1,9 +1,9 @@
-//! A launch, as the spec gives it and with its expressions evaluated.
+//! A launch or a call, as the spec gives it and with its expressions evaluated.
 
 use crate::error::{Span, SpanError};
 use crate::expr::{Expr, Scope, Value};
 use serde::{Deserialize, Serialize};
-use warpdiff_hal::Place;
+use warpdiff_hal::{Place, Success};
 use warpdiff_numerics::Dtype;
 
 /// An argument with its expressions evaluated.
@@ -16,7 +16,7 @@ pub enum Arg {
         /// The element that it points at.
         offset: usize,
     },
-    /// A null pointer.
+    /// A null pointer. In a call it also holds the place of a stream.
     Null,
     /// A number.
     Scalar {
@@ -25,14 +25,14 @@ pub enum Arg {
         /// Its bits, zero-extended.
         bits: u64,
     },
-    /// A struct by value, in C layout.
+    /// A struct by value, in C layout. In a call it may be the elements of an array of pointers.
     Struct(Vec<Arg>),
 }
 
 /// One launch, with `when` and `repeat` applied.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
-    /// The kernel's C++ name.
+    /// The kernel's C++ name, or the called function's.
     pub kernel: String,
     /// Blocks along each axis, at least 1.
     pub grid: [u64; 3],
@@ -44,6 +44,8 @@ pub struct Launch {
     pub args: Vec<Arg>,
     /// Where the spec gives the launch.
     pub place: Place,
+    /// If it is a call, its index in the build's `calls`. It then has no grid or block of its own.
+    pub call: Option<usize>,
 }
 
 /// A launch as the spec gives it.
@@ -57,6 +59,8 @@ pub(crate) struct LaunchSpec {
     pub when: Option<Expr>,
     pub repeat: Option<Expr>,
     pub span: Span,
+    /// What it must return, if it is a `[[call]]`.
+    pub call: Option<Success>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,15 +69,31 @@ pub(crate) enum ArgSpec {
     Null,
     Scalar(Dtype, Expr),
     Struct(Vec<ArgSpec>),
+    Stream,
+    /// A pointer to a buffer, a scalar or an array of pointers in the host's memory.
+    Host(Box<ArgSpec>),
+    /// A pointer that may have any type.
+    Cast(Box<ArgSpec>),
+    /// An array of these pointers.
+    Pointers(Vec<ArgSpec>),
+    /// An array with a pointer for each index of a buffer's first axis.
+    Slices(usize),
 }
 
 impl ArgSpec {
-    /// Whether the kernel can reach the buffer at `index` through this argument.
-    pub fn passes(&self, index: usize) -> bool {
+    /// The index of each buffer that it leads to, and whether that is in the host's memory.
+    pub fn buffers(&self) -> Vec<(usize, bool)> {
         match self {
-            Self::Buffer(passed, _) => *passed == index,
-            Self::Struct(fields) => fields.iter().any(|field| field.passes(index)),
-            Self::Null | Self::Scalar(..) => false,
+            Self::Buffer(index, _) | Self::Slices(index) => vec![(*index, false)],
+            Self::Struct(parts) | Self::Pointers(parts) => {
+                parts.iter().flat_map(Self::buffers).collect()
+            }
+            Self::Host(inner) => match **inner {
+                Self::Buffer(index, _) => vec![(index, true)],
+                _ => inner.buffers(),
+            },
+            Self::Cast(inner) => inner.buffers(),
+            Self::Null | Self::Scalar(..) | Self::Stream => Vec::new(),
         }
     }
 }

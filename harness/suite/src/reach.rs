@@ -37,12 +37,7 @@ impl Test {
     /// What it names, and what its project does.
     pub fn reach(&self, project: &Project) -> Reach {
         let documents = || [&self.source].into_iter().chain(&project.source);
-        let is_relative = |folder: &&PathBuf| {
-            let leads_there = |(written, path): (&String, &PathBuf)| {
-                path == *folder && Path::new(written).is_relative()
-            };
-            documents().any(|document| document.paths().iter().any(leads_there))
-        };
+        let is_relative = |folder: &&PathBuf| documents().any(|text| text.has_relative(folder));
         let folders = |wanted: fn(&Layer) -> bool| {
             let layers = self.layers.iter().filter(|layer| wanted(layer));
             IndexSet::<_>::from_iter(layers.flat_map(|layer| &layer.include)).into_iter()

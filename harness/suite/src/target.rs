@@ -5,7 +5,7 @@ use crate::tolerance::ToleranceSpec;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-use warpdiff_hal::{Architecture, Side};
+use warpdiff_hal::{Architecture, Build, Side};
 use warpdiff_numerics::Dtype;
 
 /// What a spec needs to know of a backend.
@@ -90,8 +90,11 @@ pub(crate) struct Layer {
     pub include: Vec<PathBuf>,
     pub defines: IndexMap<String, String>,
     pub flags: Vec<String>,
+    #[serde(default)]
+    pub libraries: Vec<PathBuf>,
     pub compiler: Option<String>,
     pub compat: Option<bool>,
+    /// Its `[[launch]]` or its `[[call]]` tables.
     pub launches: Option<Vec<LaunchSpec>>,
     pub tolerances: IndexMap<String, ToleranceSpec>,
     pub flavours: IndexMap<String, Dtype>,
@@ -107,7 +110,9 @@ pub(crate) struct Layer {
 impl Layer {
     /// Its compiler, unless that is the other side's.
     pub fn compiler_for(&self, side: Option<Side>) -> Option<&String> {
-        self.compiler.as_ref().filter(|name| side_of_compiler(name) == side)
+        let applies =
+            |name: &&String| *name == Build::HOST_COMPILER || side_of_compiler(name) == side;
+        self.compiler.as_ref().filter(applies)
     }
 
     /// Has the compiler read this header first.

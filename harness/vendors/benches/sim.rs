@@ -141,7 +141,7 @@ fn compile(kernel: &str, toolchain: &dyn Toolchain) -> Outcome<Module> {
         compiler: None,
         compat: true,
         kernels: vec![kernel.into()],
-        symbols: Vec::new(),
+        ..Build::default()
     };
     let (sources, scratch) =
         (sources::gather(&build.source, &build.include, &build.defines)?, tempfile::tempdir()?);

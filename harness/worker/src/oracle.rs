@@ -67,6 +67,6 @@ pub(crate) fn build(test: &Test) -> Result<Build, Fault> {
         compiler: None,
         compat: false,
         kernels: Vec::new(),
-        symbols: Vec::new(),
+        ..Build::default()
     })
 }

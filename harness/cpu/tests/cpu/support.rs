@@ -57,7 +57,7 @@ pub fn build(
         compiler: None,
         compat: true,
         kernels,
-        symbols: Vec::new(),
+        ..Build::default()
     };
     let sources = sources::gather(&build.source, &build.include, &build.defines).unwrap();
     let scratch = tempfile::tempdir().unwrap();

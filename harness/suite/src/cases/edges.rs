@@ -65,8 +65,16 @@ pub(super) fn cover(test: &Test, search: &mut Search) -> Result<Vec<Point>, Span
 /// The sizes of blocks and waves, with the values that give each.
 fn sizes(test: &Test, search: &Search) -> IndexSet<(u64, Fixed)> {
     let launches = test.layers.iter().filter_map(|layer| layer.launches.as_ref()).flatten();
+    let launches = launches.filter(|launch| launch.call.is_none());
     let blocks = launches.flat_map(|launch| block_sizes(launch, search));
-    blocks.chain(WAVES.map(|wave| (wave, Vec::new()))).collect()
+    // A called function chooses its own blocks, most often of these sizes.
+    let has_call = test
+        .layers
+        .iter()
+        .flat_map(|layer| layer.launches.iter().flatten())
+        .any(|step| step.call.is_some());
+    let usual = [128, 256, 1024].into_iter().filter(|_| has_call);
+    blocks.chain(WAVES.into_iter().chain(usual).map(|size| (size, Vec::new()))).collect()
 }
 
 /// The sizes at whose multiples a kernel is likely to change course.

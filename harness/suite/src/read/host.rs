@@ -106,7 +106,7 @@ fn parameter(
     call: &mut HostCall,
 ) -> Result<HostParameter, SpanError> {
     let late: &[Late] = if in_setup { &[] } else { &[Late::SetupScalar] };
-    match launch::arg(arg, declared, late, 0)? {
+    match launch::arg(arg, declared, late)? {
         ArgSpec::Scalar(dtype, expr) => {
             call.scalars.push((dtype, expr));
             Ok(HostParameter::Scalar(native(dtype, arg)?))

@@ -6,30 +6,45 @@ use super::{Declared, buffers, dtype};
 use crate::error::SpanError;
 use crate::expr::{Expr, Scope, split_identifier};
 use crate::launch::{ArgSpec, LaunchSpec};
+use std::collections::HashSet;
 use warpdiff_hal::Role;
 
 const MAX_STRUCT_DEPTH: usize = 16;
 const FORMS: &str = "an argument is a buffer, \"x + 4\", \"null\", or a scalar such as \"i32(n)\"";
 
+/// The late names of a launch or a call. The last needs `repeat`.
+pub(super) const LATE: [Late; 3] = [Late::WarpSize, Late::SetupScalar, Late::Iteration];
+
 pub(super) fn launches(node: &Node, declared: &Declared) -> Result<Vec<LaunchSpec>, SpanError> {
+    steps(node, declared, launch)
+}
+
+/// The tables of `[[launch]]` or `[[call]]`, each as `read` gives it.
+pub(super) fn steps(
+    node: &Node,
+    declared: &Declared,
+    read: fn(&Node, &Declared) -> Result<LaunchSpec, SpanError>,
+) -> Result<Vec<LaunchSpec>, SpanError> {
+    let key = &node.key;
     if node.items().is_empty() {
-        return Err(node.fault("`launch` is empty").help("give at least one [[launch]]"));
+        let fault = node.fault(format!("`{key}` is empty"));
+        return Err(fault.help(format!("give at least one [[{key}]]")));
     }
-    let launches = node.items().iter().map(|node| launch(node, declared));
-    let launches = launches.collect::<Result<Vec<_>, _>>()?;
+    let steps = node.items().iter().map(|node| read(node, declared));
+    let steps = steps.collect::<Result<Vec<_>, _>>()?;
+    let passed = steps.iter().flat_map(|step| &step.args).flat_map(ArgSpec::buffers);
+    let passed: HashSet<_> = passed.map(|(index, _)| index).collect();
     // An `out` buffer that no kernel gets stays poisoned, but an `inout` one would pass.
     for (index, (name, buffer)) in declared.buffers.iter().enumerate() {
-        let passed = launches.iter().flat_map(|launch| &launch.args).any(|arg| arg.passes(index));
-        if buffer.role == Role::Inout && buffer.symbol.is_none() && !passed {
-            let fault = launches[0].span.fault(format!("no launch is given the output `{name}`"));
+        if buffer.role == Role::Inout && buffer.symbol.is_none() && !passed.contains(&index) {
+            let fault = steps[0].span.fault(format!("no {key} is given the output `{name}`"));
             return Err(fault.help(format!("add \"{name}\" to `args`")));
         }
     }
-    Ok(launches)
+    Ok(steps)
 }
 
 fn launch(node: &Node, declared: &Declared) -> Result<LaunchSpec, SpanError> {
-    const LATE: [Late; 3] = [Late::WarpSize, Late::SetupScalar, Late::Iteration];
     let table = node.table(&["kernel", "grid", "block", "shared", "args", "when", "repeat"])?;
     let repeat = table.read("repeat", |node| declared.names.expr(node, &LATE[..2]))?;
     let late = if repeat.is_some() { &LATE } else { &LATE[..2] };
@@ -50,19 +65,23 @@ fn launch(node: &Node, declared: &Declared) -> Result<LaunchSpec, SpanError> {
         grid: extent("grid", "[\"ceil_div(n, 256)\"]")?,
         block: extent("block", "[256]")?,
         shared: table.read("shared", expr)?,
-        args: args.iter().map(|node| arg(node, declared, late, 0)).collect::<Result<_, _>>()?,
+        args: args.iter().map(|node| arg(node, declared, late)).collect::<Result<_, _>>()?,
         when: table.read("when", expr)?,
         repeat,
         span: node.span,
+        call: None,
     })
 }
 
-/// An argument inside `depth` structs.
-pub(super) fn arg(
+pub(super) fn arg(node: &Node, declared: &Declared, late: &[Late]) -> Result<ArgSpec, SpanError> {
+    value(node, 0, &|node, text| word(node, text, declared, late))
+}
+
+/// An argument inside `depth` structs, whose strings are read by `word`.
+pub(super) fn value(
     node: &Node,
-    declared: &Declared,
-    late: &[Late],
     depth: usize,
+    word: &dyn Fn(&Node, &str) -> Result<ArgSpec, SpanError>,
 ) -> Result<ArgSpec, SpanError> {
     match &node.content {
         Content::List(_) if depth == MAX_STRUCT_DEPTH => {
@@ -70,7 +89,7 @@ pub(super) fn arg(
             Err(fault.help("flatten them"))
         }
         Content::List(_) => {
-            let fields = node.filled_list()?.iter().map(|f| arg(f, declared, late, depth + 1));
+            let fields = node.filled_list()?.iter().map(|field| value(field, depth + 1, word));
             fields.collect::<Result<_, _>>().map(ArgSpec::Struct)
         }
         Content::Number(value) => {
@@ -78,11 +97,16 @@ pub(super) fn arg(
             Err(untyped(node, &value.to_string(), dtype))
         }
         Content::Bool(truth) => Err(untyped(node, &truth.to_string(), "bool")),
-        _ => word(node, node.string()?.trim_end(), declared, late),
+        _ => word(node, node.string()?.trim_end()),
     }
 }
 
-fn word(node: &Node, text: &str, declared: &Declared, late: &[Late]) -> Result<ArgSpec, SpanError> {
+pub(super) fn word(
+    node: &Node,
+    text: &str,
+    declared: &Declared,
+    late: &[Late],
+) -> Result<ArgSpec, SpanError> {
     let (name, rest) = split_identifier(text.trim_start());
     let rest = rest.trim_start();
     let whole = node.string()?;

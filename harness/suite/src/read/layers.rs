@@ -3,12 +3,12 @@
 use super::commands::HeaderFlag;
 use super::names::not_a_name;
 use super::node::{Content, Node, Table};
-use super::{Declared, buffers, dtype, file, launch};
+use super::{Declared, buffers, call, dtype, file, launch};
 use crate::error::{Source, SpanError};
 use crate::expr::split_identifier;
 use crate::target::{COMPILERS, Layer, Selector};
 use std::path::{Path, PathBuf};
-use warpdiff_hal::{Side, shown_path};
+use warpdiff_hal::{Build, Side, shown_path};
 
 /// Reads the tables of one file.
 pub(super) struct Layers<'a> {
@@ -44,8 +44,8 @@ impl Layers<'_> {
     }
 
     fn keys(&self, more: &[&'static str]) -> Vec<&'static str> {
-        let of_specs = self.declared.map_or(&[][..], |_| &["source", "launch", "buffers"]);
-        [&["include", "defines", "flags", "compiler"], of_specs, more].concat()
+        let of_specs = self.declared.map_or(&[][..], |_| &["source", "launch", "call", "buffers"]);
+        [&["include", "defines", "flags", "libraries", "compiler"], of_specs, more].concat()
     }
 
     fn side(&self, node: &Node, side: Side, selector: &Selector) -> Result<Vec<Layer>, SpanError> {
@@ -90,12 +90,21 @@ impl Layers<'_> {
             defines: table.entries_of("defines")?.iter().map(define).collect::<Result<_, _>>()?,
             compiler: table.read("compiler", |node| compiler(node, selector.side))?,
             compile_commands: table.read("compile_commands", |node| self.database(node))?,
+            libraries: table.each("libraries", |node| self.library(node))?,
             compat: table.read("compat", Node::bool)?,
             ..Layer::default()
         };
         self.flags(table.read("flags", Node::list)?.unwrap_or_default(), &mut layer)?;
         if let Some(declared) = self.declared {
             layer.launches = table.read("launch", |node| launch::launches(node, declared))?;
+            if let Some(node) = table.get("call")
+                && layer.launches.replace(call::calls(node, declared)?).is_some()
+            {
+                let fault = node.key_span.fault("this table has both [[launch]] and [[call]]");
+                return Err(
+                    fault.help("keep one of them: a called function makes its own launches")
+                );
+            }
             if !everywhere {
                 for node in table.entries_of("buffers")? {
                     buffer(node, declared, &mut layer)?;
@@ -112,6 +121,17 @@ impl Layers<'_> {
             Ok(path)
         } else {
             file(node, self.source)
+        }
+    }
+
+    /// A bare name stays as it is, for the linker to look up.
+    fn library(&self, node: &Node) -> Result<PathBuf, SpanError> {
+        match node.text()? {
+            flag if flag.starts_with('-') => Err(node
+                .fault(format!("`{flag}` is a flag, not a library"))
+                .help("write a name such as \"cublas\", or a path")),
+            path if path.contains('/') => Ok(self.source.resolve(path)),
+            name => Ok(name.into()),
         }
     }
 
@@ -184,7 +204,8 @@ fn compiler(node: &Node, side: Option<Side>) -> Result<String, SpanError> {
         None => "compiler",
     };
     let fitting = COMPILERS.iter().filter(|(_, own)| side.is_none_or(|side| side == *own));
-    node.choice(what, &Vec::from_iter(fitting.map(|&(name, _)| (name, name)))).map(String::from)
+    let names = fitting.map(|&(name, _)| name).chain([Build::HOST_COMPILER]);
+    node.choice(what, &Vec::from_iter(names.map(|name| (name, name)))).map(String::from)
 }
 
 fn buffer(node: &Node, declared: &Declared, layer: &mut Layer) -> Result<(), SpanError> {

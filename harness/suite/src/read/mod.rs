@@ -1,6 +1,7 @@
 //! From a spec's text to its tests. Everything that can be checked without a case is checked here.
 
 mod buffers;
+mod call;
 mod commands;
 mod dtype;
 mod expect;
@@ -38,7 +39,7 @@ pub struct Entry {
 const MAX_CASES: i128 = 10_000;
 /// A week, in seconds.
 const MAX_TIMEOUT: f64 = 604_800.0;
-const KEYS: [&str; 21] = [
+const KEYS: [&str; 23] = [
     "description",
     "source",
     "include",
@@ -53,6 +54,8 @@ const KEYS: [&str; 21] = [
     "case",
     "buffers",
     "launch",
+    "call",
+    "libraries",
     "matrix",
     "host",
     "cuda",
@@ -158,8 +161,8 @@ fn test(
         top.need("source", "\"kernel.cu\"")?;
     }
     if own.iter().all(|layer| layer.launches.is_none()) {
-        let fault = document.fault("the spec has no launch");
-        return Err(fault.help("add a [[launch]] with `kernel`, `grid`, `block` and `args`"));
+        let fault = document.fault("the spec has no launch or call");
+        return Err(fault.help("add a [[call]] with `function` and `args`, or a [[launch]] with `kernel`, `grid`, `block` and `args`"));
     }
     let mut layers =
         [defaults.layers.clone(), own, defaults.variants.clone(), reader.variants(top)?].concat();

@@ -5,25 +5,31 @@ use crate::data::{BufferSpec, Data};
 use crate::expr::{Scope, Value, WARP_SIZE};
 use crate::{Formula, Recipe, SpecError, Target};
 use warpdiff_hal::{Buffer, Side};
-use warpdiff_numerics::Tensor;
+use warpdiff_numerics::{Dtype, Tensor};
 
 impl Test {
     /// Every buffer, in the spec's order.
     pub fn buffers(&self, target: &Target, recipe: &Recipe) -> Result<Vec<Buffer>, SpecError> {
         let scope = self.scope_on(target, recipe);
         let buffers = self.buffers.iter().map(|(name, spec)| {
-            let layers = || self.layers_on(target).rev();
-            let tolerance = layers().find_map(|layer| layer.tolerances.get(name));
+            let tolerance =
+                self.layers_on(target).rev().find_map(|layer| layer.tolerances.get(name));
             Ok(Buffer {
                 name: name.clone(),
                 role: spec.role,
-                dtype: *layers().find_map(|layer| layer.flavours.get(name)).unwrap_or(&spec.dtype),
+                dtype: self.dtype_on(name, target),
                 shape: spec.shape(&scope)?,
                 tolerance: tolerance.unwrap_or(&spec.tolerance).eval(&scope)?,
                 symbol: spec.symbol.clone(),
             })
         });
         buffers.collect::<Result<_, _>>().map_err(|fault| self.error(fault, &recipe.params))
+    }
+
+    /// A buffer's dtype, with the target's FP8 flavour.
+    pub(super) fn dtype_on(&self, name: &str, target: &Target) -> Dtype {
+        let flavour = self.layers_on(target).rev().find_map(|layer| layer.flavours.get(name));
+        *flavour.unwrap_or(&self.buffers[name].dtype)
     }
 
     /// What each buffer holds at first, in the spec's own dtype (not the target's flavour), before

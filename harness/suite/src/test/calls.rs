@@ -1,12 +1,14 @@
-//! The sizes and arguments of a test's launches and host functions in a case.
+//! The sizes and arguments of a test's launches, calls and host functions in a case.
 
 use super::Test;
 use crate::error::SpanError;
 use crate::expr::{Expr, ITERATION, Scope, Value, WARP_SIZE};
 use crate::launch::{Arg, ArgSpec, Launch, LaunchSpec, extent};
 use crate::{HostCall, Params, Recipe, SpecError, Target};
+use warpdiff_hal::{Argument, Call};
 
 const MAX_REPEAT: u64 = 100_000;
+const MAX_SLICES: usize = 1 << 20;
 
 impl Test {
     /// The launches in order. `scalars` are those that `setup` wrote.
@@ -28,9 +30,10 @@ impl Test {
             self.error(fault, &values)
         };
         let (mut launches, outer) = (Vec::new(), scope(None));
-        for spec in self.launches_on(target)? {
+        for (index, spec) in self.launches_on(target)?.iter().enumerate() {
+            let launch = |scope: &Scope| self.launch(spec, spec.call.map(|_| index), scope);
             let Some(repeat) = &spec.repeat else {
-                launches.extend(self.launch(spec, &outer).map_err(|fault| error(fault, None))?);
+                launches.extend(launch(&outer).map_err(|fault| error(fault, None))?);
                 continue;
             };
             // A `when` that does not need `iteration` guards `repeat` too.
@@ -38,14 +41,19 @@ impl Test {
                 continue;
             }
             for iteration in 0..repeats(repeat, &outer).map_err(|fault| error(fault, None))? {
-                let launch = self.launch(spec, &scope(Some(iteration)));
+                let launch = launch(&scope(Some(iteration)));
                 launches.extend(launch.map_err(|fault| error(fault, Some(iteration)))?);
             }
         }
         Ok(launches)
     }
 
-    fn launch(&self, spec: &LaunchSpec, scope: &Scope) -> Result<Option<Launch>, SpanError> {
+    fn launch(
+        &self,
+        spec: &LaunchSpec,
+        call: Option<usize>,
+        scope: &Scope,
+    ) -> Result<Option<Launch>, SpanError> {
         if !spec.is_wanted(scope)? {
             return Ok(None);
         }
@@ -57,13 +65,21 @@ impl Test {
             shared: shared.transpose()?.unwrap_or(0),
             args: self.args(&spec.args, scope)?,
             place: self.source.place(spec.span),
+            call,
         }))
     }
 
     fn args(&self, specs: &[ArgSpec], scope: &Scope) -> Result<Vec<Arg>, SpanError> {
-        let arg = |spec: &ArgSpec| match *spec {
-            ArgSpec::Null => Ok(Arg::Null),
-            ArgSpec::Struct(ref fields) => self.args(fields, scope).map(Arg::Struct),
+        specs.iter().map(|spec| self.arg(spec, scope)).collect()
+    }
+
+    fn arg(&self, spec: &ArgSpec, scope: &Scope) -> Result<Arg, SpanError> {
+        match *spec {
+            ArgSpec::Null | ArgSpec::Stream => Ok(Arg::Null),
+            ArgSpec::Host(ref inner) | ArgSpec::Cast(ref inner) => self.arg(inner, scope),
+            ArgSpec::Struct(ref parts) | ArgSpec::Pointers(ref parts) => {
+                self.args(parts, scope).map(Arg::Struct)
+            }
             ArgSpec::Scalar(dtype, ref expr) => {
                 expr.bits(scope, dtype).map(|bits| Arg::Scalar { dtype, bits })
             }
@@ -71,8 +87,68 @@ impl Test {
             ArgSpec::Buffer(index, Some(ref expr)) => {
                 self.offset(index, expr, scope).map(|offset| Arg::Buffer { index, offset })
             }
+            ArgSpec::Slices(index) => self.slices(index, scope).map(Arg::Struct),
+        }
+    }
+
+    fn slices(&self, index: usize, scope: &Scope) -> Result<Vec<Arg>, SpanError> {
+        let buffer = &self.buffers[index];
+        let shape = buffer.shape(scope)?;
+        let (&count, rest) = shape.split_first().unwrap_or((&1, &[]));
+        if count > MAX_SLICES {
+            let cause =
+                format!("{count} pointers into this buffer are over the limit of {MAX_SLICES}");
+            return Err(buffer.span.fault(cause).help("shorten its first axis"));
+        }
+        let stride: usize = rest.iter().product();
+        Ok((0..count).map(|slice| Arg::Buffer { index, offset: slice * stride }).collect())
+    }
+
+    /// The `[[call]]` tables, with the types of their arguments on a target.
+    pub(super) fn calls(&self, target: &Target) -> Result<Vec<Call>, SpecError> {
+        let call = |spec: &LaunchSpec| {
+            Some(Call {
+                success: spec.call?,
+                function: spec.kernel.clone(),
+                arguments: spec.args.iter().map(|arg| self.argument(arg, target)).collect(),
+                place: self.source.place(spec.span),
+            })
         };
-        specs.iter().map(arg).collect()
+        Ok(self.launches_on(target)?.iter().filter_map(call).collect())
+    }
+
+    fn argument(&self, spec: &ArgSpec, target: &Target) -> Argument {
+        let all = |specs: &[ArgSpec]| specs.iter().map(|it| self.argument(it, target)).collect();
+        let buffer = |index: usize| {
+            let name = self.buffers.keys()[index].clone();
+            let dtype = Some(self.dtype_on(&name, target));
+            Argument::Buffer { name, dtype, on_host: false }
+        };
+        match spec {
+            ArgSpec::Null => Argument::Null,
+            ArgSpec::Stream => Argument::Stream,
+            ArgSpec::Scalar(dtype, _) => Argument::Scalar(*dtype),
+            ArgSpec::Struct(fields) => Argument::Struct(all(fields)),
+            ArgSpec::Buffer(index, _) => buffer(*index),
+            ArgSpec::Pointers(parts) => Argument::Pointers { targets: all(parts), on_host: false },
+            ArgSpec::Slices(index) => {
+                Argument::Pointers { targets: vec![buffer(*index)], on_host: false }
+            }
+            ArgSpec::Host(inner) => match self.argument(inner, target) {
+                Argument::Buffer { name, dtype, .. } => {
+                    Argument::Buffer { name, dtype, on_host: true }
+                }
+                Argument::Pointers { targets, .. } => Argument::Pointers { targets, on_host: true },
+                Argument::Scalar(dtype) => Argument::HostScalar(dtype),
+                other => other,
+            },
+            ArgSpec::Cast(inner) => match self.argument(inner, target) {
+                Argument::Buffer { name, on_host, .. } => {
+                    Argument::Buffer { name, dtype: None, on_host }
+                }
+                other => other,
+            },
+        }
     }
 
     /// As in C, a pointer may be at the end of its buffer but not past it.

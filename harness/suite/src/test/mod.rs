@@ -56,13 +56,21 @@ impl Test {
         let compiler = layers.clone().rev().find_map(|layer| layer.compiler_for(Some(target.side)));
         let source = layers.clone().rev().find_map(|layer| layer.source.clone());
         let (include, defines) = preprocessor(layers.clone());
-        let kernels: IndexSet<_> = self.launches_on(target)?.iter().map(|l| &l.kernel).collect();
+        let (compiler, calls) = (chosen.or(compiler).cloned(), self.calls(target)?);
+        if calls.is_empty() && compiler.as_deref() == Some(Build::HOST_COMPILER) {
+            let error = SpecError::new("the host's compiler builds no kernel for a [[launch]]");
+            return Err(error.with_help("use a [[call]], or name another `compiler`"));
+        }
+        let launches = self.launches_on(target)?.iter().filter(|launch| launch.call.is_none());
+        let kernels: IndexSet<_> = launches.map(|launch| &launch.kernel).collect();
         Ok(Build {
             source: source.ok_or_else(|| self.lacks("`source`", target))?,
             include,
             defines,
             flags: layers.clone().flat_map(|layer| layer.flags.clone()).collect(),
-            compiler: chosen.or(compiler).cloned(),
+            compiler,
+            calls,
+            libraries: layers.clone().flat_map(|layer| layer.libraries.clone()).collect(),
             compat: layers.rev().find_map(|layer| layer.compat).unwrap_or(true),
             kernels: kernels.into_iter().cloned().collect(),
             symbols: self.buffers.values().filter_map(|buffer| buffer.symbol.clone()).collect(),
@@ -136,7 +144,7 @@ impl Test {
 
     pub(crate) fn launches_on(&self, target: &Target) -> Result<&[LaunchSpec], SpecError> {
         let launches = self.layers_on(target).rev().find_map(|layer| layer.launches.as_deref());
-        launches.ok_or_else(|| self.lacks("[[launch]]", target))
+        launches.ok_or_else(|| self.lacks("[[launch]] or [[call]]", target))
     }
 
     /// The error for a fault that arose with these parameters.

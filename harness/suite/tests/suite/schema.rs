@@ -12,11 +12,9 @@ static SCHEMA: LazyLock<Value> =
 /// With [`SPEC`], a spec that has every kind of table.
 const REST: &str = r#"
 [buffers.z]
-role = "inout"
+role = "out"
 dtype = "f32"
 shape = [1]
-symbol = "z"
-data = { fill = 0 }
 tolerance = { outliers = { fraction = 0.1, ulp = 9 } }
 [host]
 source = "k.cu"
@@ -26,6 +24,7 @@ normalize = { function = "f", args = ["y"] }
 [cuda.sm_90]
 [hip.gfx942.buffers.y]
 [variant.fast]
+call = { function = "f", args = ["y", "z", { pointers = "x" }] }
 [[case]]
 golden = { sampled = 4096 }
 [[expect]]

@@ -288,6 +288,11 @@ impl Driver for Cuda {
         Ok(())
     }
 
+    fn stream(&self) -> Result<u64, DriverError> {
+        self.bind()?;
+        Ok(result::stream::create(result::stream::StreamKind::NonBlocking)? as u64)
+    }
+
     fn synchronize(&self) -> Result<(), DriverError> {
         Ok(result::ctx::synchronize()?)
     }

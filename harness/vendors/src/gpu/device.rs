@@ -67,6 +67,14 @@ impl<D: Driver> DeviceMemory for Shared<D> {
             self.driver.download(from, bytes).map_err(copy_failed)
         }
     }
+
+    fn stream(&self) -> Result<u64, Fault> {
+        self.driver.stream().map_err(|error| fault("can't make a stream", &error))
+    }
+
+    fn wait(&self, name: &str) -> Result<(), Fault> {
+        self.driver.synchronize().map_err(|error| kernel_fault(name, &error))
+    }
 }
 
 impl<D: Driver> Shared<D> {
@@ -198,8 +206,7 @@ impl<D: Driver> Queue for GpuProgram<D> {
     }
 
     fn wait(&self, kernel: usize) -> Result<(), Fault> {
-        let name = &self.module.kernels[kernel].name;
-        self.shared.driver.synchronize().map_err(|error| kernel_fault(name, &error))
+        self.shared.wait(&self.module.kernels[kernel].name)
     }
 }
 

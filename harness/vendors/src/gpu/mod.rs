@@ -90,6 +90,8 @@ pub(crate) trait Driver: 'static {
         launch: &PackedLaunch,
         arguments: &mut [Vec<u8>],
     ) -> Result<(), DriverError>;
+    /// See [`warpdiff_hal::DeviceMemory::stream`].
+    fn stream(&self) -> Result<u64, DriverError>;
     /// Waits for every launch.
     fn synchronize(&self) -> Result<(), DriverError>;
     /// Queues a reading of the device's clock.

@@ -298,7 +298,7 @@ mod tests {
             compiler: None,
             compat: false,
             kernels: Vec::new(),
-            symbols: Vec::new(),
+            ..Build::default()
         };
         let (options, warnings) = options("gfx942", &build);
         assert_eq!(options, ["--offload-arch=gfx942", "-gline-tables-only", "-ffast-math"]);

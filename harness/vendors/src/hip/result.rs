@@ -140,6 +140,14 @@ impl Runtime {
         Ok(DeviceRange { address: address as u64, size })
     }
 
+    pub fn stream(&self) -> Result<u64> {
+        const NON_BLOCKING: u32 = 1;
+        let mut stream = null_mut();
+        // SAFETY: it writes one handle.
+        self.check(unsafe { (self.0.StreamCreateWithFlags)(&mut stream, NON_BLOCKING) })?;
+        Ok(stream as u64)
+    }
+
     pub fn event(&self) -> Result<RawEvent> {
         let mut event = null_mut();
         // SAFETY: it writes one handle.

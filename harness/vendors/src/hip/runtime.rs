@@ -139,6 +139,10 @@ impl Driver for Hip {
         self.bound()?.launch(function, launch, arguments)
     }
 
+    fn stream(&self) -> Result<u64, DriverError> {
+        self.bound()?.stream()
+    }
+
     fn synchronize(&self) -> Result<(), DriverError> {
         self.bound()?.synchronize()
     }

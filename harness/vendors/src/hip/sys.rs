@@ -29,6 +29,7 @@ function_table! {
         fn ModuleUnload(Handle) -> Status;
         fn ModuleGetFunction(*mut Handle, Handle, *const c_char) -> Status;
         fn ModuleGetGlobal(*mut Handle, *mut usize, Handle, *const c_char) -> Status;
+        fn StreamCreateWithFlags(*mut Handle, c_uint) -> Status;
         fn EventCreate(*mut Handle) -> Status;
         fn EventDestroy(Handle) -> Status;
         fn EventRecord(Handle, Handle) -> Status;
@@ -129,6 +130,7 @@ mod tests {
             ModuleUnload = hipModuleUnload(_);
             ModuleGetFunction = hipModuleGetFunction(_, _, _);
             ModuleGetGlobal = hipModuleGetGlobal(_, _, _, _);
+            StreamCreateWithFlags = hipStreamCreateWithFlags(_, _);
             EventCreate = hipEventCreate(_);
             EventDestroy = hipEventDestroy(_);
             EventRecord = hipEventRecord(_, _);

@@ -40,7 +40,7 @@ pub fn build(kernels: &[&str]) -> Build {
         compiler: None,
         compat: true,
         kernels: strings(kernels),
-        symbols: Vec::new(),
+        ..Build::default()
     }
 }
 

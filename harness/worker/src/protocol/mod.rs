@@ -27,7 +27,7 @@ pub(crate) const GREETING: &str = concat!("warpdiff worker ", env!("CARGO_PKG_VE
 pub const LARGE_CASE: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
+#[allow(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
 pub(crate) enum Request {
     /// Answered by [`Reply::Toolchain`].
     OpenToolchain { platform: Platform, arch: String },

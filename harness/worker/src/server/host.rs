@@ -7,6 +7,7 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::Path;
 use warpdiff_cpu::HostCompiler;
+use warpdiff_cxx::calls::number_type;
 use warpdiff_cxx::{depfile, machine, sources};
 use warpdiff_hal::arena::{Arena, Poison};
 use warpdiff_hal::{Buffer, CompilerReads, Fault, Kind, Sources};
@@ -19,18 +20,6 @@ type Entry = unsafe extern "C" fn(*const *mut c_void);
 /// The dtype in which a host function sees a buffer.
 pub fn seen_as(dtype: Dtype) -> Dtype {
     if dtype.is_float() { Dtype::F64 } else { dtype }
-}
-
-fn c_type(dtype: Dtype) -> String {
-    match dtype {
-        Dtype::F64 => "double".into(),
-        Dtype::F32 => "float".into(),
-        Dtype::Bool => "bool".into(),
-        _ if dtype.int_range().is_some_and(|(least, _)| least < 0) => {
-            format!("int{}_t", 8 * dtype.size())
-        }
-        _ => format!("uint{}_t", 8 * dtype.size()),
-    }
 }
 
 fn entry_name(stage: Stage) -> String {
@@ -49,11 +38,13 @@ fn entries(host: &Host) -> String {
         let Some(call) = call else { continue };
         let argument = |(at, parameter): (usize, &HostParameter)| match parameter {
             HostParameter::Buffer { dtype, .. } => {
-                format!("({}*)warpdiff_args[{at}]", c_type(seen_as(*dtype)))
+                format!("({}*)warpdiff_args[{at}]", number_type(seen_as(*dtype)))
             }
-            HostParameter::Scalar(dtype) => format!("*({}*)warpdiff_args[{at}]", c_type(*dtype)),
+            HostParameter::Scalar(dtype) => {
+                format!("*({}*)warpdiff_args[{at}]", number_type(*dtype))
+            }
             HostParameter::Result { dtype, .. } => {
-                format!("({}*)warpdiff_args[{at}]", c_type(*dtype))
+                format!("({}*)warpdiff_args[{at}]", number_type(*dtype))
             }
         };
         let arguments: Vec<_> = call.parameters.iter().enumerate().map(argument).collect();
