@@ -12,6 +12,15 @@ extern "C++" {
 #include <type_traits>
 #include <utility>
 #endif
+#if WARPDIFF_USES_HOST
+#include <array>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+#endif
 
 // With `compat = false`, the HIP side has none of CUDA's headers.
 #if WARPDIFF_USES_FP16 && __has_include(<cuda_fp16.h>)
@@ -31,7 +40,8 @@ extern "C++" {
 enum hipError_t : int;
 #endif
 
-// PyTorch's number types are left incomplete: a template may ask whether it has one, and no more.
+// PyTorch's number types are left incomplete, for a template to ask whether it has one. torch.h
+// defines two of them, for code that needs more.
 #if WARPDIFF_USES_TORCH
 namespace c10 {
 struct Half;

@@ -60,6 +60,15 @@ pub fn tells_of_exhaustion(log: &str) -> bool {
     said.any(|line| EXHAUSTION.iter().any(|words| line.contains(words)))
 }
 
+/// The functions and variables that a linker says nothing defines, each once, as it spells them.
+pub fn undefined(log: &str) -> Vec<String> {
+    static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?m)(?:undefined reference to [`']|undefined (?:hidden )?symbol: )(.+?)'?$")
+    });
+    let names = UNDEFINED.captures_iter(log).map(|found| found[1].to_owned());
+    Vec::from_iter(indexmap::IndexSet::<_>::from_iter(names))
+}
+
 /// The folders that g++ or clang lists, under `-v`, as those that it searches for headers.
 pub fn search_list(log: &str) -> Vec<PathBuf> {
     let list = log.lines().skip_while(|line| !line.ends_with("search starts here:"));

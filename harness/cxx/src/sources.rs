@@ -62,6 +62,12 @@ pub fn gather(
     Ok(Sources { files, include })
 }
 
+/// Whether the project's own files are still the snapshot. A compiler that lists what it reads
+/// then gets those, so that an `#include` that no scan can follow works as in the project's build.
+pub fn is_on_disk(sources: &Sources, defines: &IndexMap<String, String>) -> bool {
+    gather(&sources.main().path, &sources.include, defines).as_ref() == Ok(sources)
+}
+
 /// The headers that `#include` and `__has_include` name, and the macros that an `#include` may use.
 ///
 /// A header too many is harmless, so conditions are not evaluated. Directives in comments count

@@ -3,6 +3,7 @@
 //!
 //! [`cuda`] and [`hip`] mirror each other: each gives a `toolchain` and a `device`. What they share
 //! is written once, in `compile` and `gpu`. [`sim`] has a device for each toolchain's code.
+//! [`whole`] builds host code too, into a program or a library.
 //!
 //! No vendor's SDK is needed to build this. `dlopen` loads their libraries at run time, and only in
 //! a worker, since they can crash. A driver has three layers: raw functions, thin calls that
@@ -18,5 +19,6 @@ pub mod hip;
 pub mod installed;
 mod search;
 pub mod sim;
+pub mod whole;
 
 pub use gpu::BAD_ACCESS_HELP;

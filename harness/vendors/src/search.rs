@@ -163,7 +163,7 @@ pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn library_folders(prefix: &Path) -> Vec<PathBuf> {
+pub(crate) fn library_folders(prefix: &Path) -> Vec<PathBuf> {
     let arch = env::consts::ARCH;
     ["lib64", "lib", &format!("targets/{arch}-linux/lib"), &format!("lib/{arch}-linux-gnu"), ""]
         .map(|folder| prefix.join(folder))

@@ -84,6 +84,11 @@ impl Inputs {
     }
 }
 
+/// The folders of headers that these flags and the environment name.
+pub fn named_folders(flags: &[String]) -> Vec<PathBuf> {
+    Named::by(flags, &variables()).folders
+}
+
 /// Whose a header is.
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {

@@ -107,6 +107,7 @@ impl<'a> Editor<'_, '_, 'a> {
                 let replacements = reach.replacements.get(&id).map_or(&[][..], Vec::as_slice);
                 self.declare(file, halves, lines.within(&halves.body), replacements);
             }
+            (Fate::Declared | Fate::Whole, _) if reach.request.entry.is_some() => {}
             (Fate::Declared | Fate::Whole, _) => {
                 lambda_specifiers(all).flatten().for_each(|it| self.replace(file, it, ""));
             }

@@ -151,8 +151,8 @@ pub(super) fn annotate(mut fault: Fault, reach: &Reach, includes: &Includes) -> 
         )));
     }
     if includes::uses_torch(reach) {
-        let help = "a kernel that uses PyTorch's own types needs compiler = \"nvcc\" or \
-                    \"hipcc\", and PyTorch's headers in `include`";
+        let help = "a kernel that uses PyTorch's own types, other than Half and BFloat16, needs \
+                    compiler = \"nvcc\" or \"hipcc\", and PyTorch's headers in `include`";
         remarks.push(Remark::Help(help.to_owned()));
     }
     fault.remarks.extend(IndexSet::<Remark>::from_iter(remarks));

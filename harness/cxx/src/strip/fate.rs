@@ -83,7 +83,8 @@ impl<'a> Judge<'_, '_, 'a> {
         if declaration.is_opaque() || self.reach.outline.whole.contains(&declaration.file) {
             return Fate::Whole;
         }
-        match declaration.readings().map(|part| self.of(part)).max() {
+        let of = if self.reach.request.entry.is_some() { Self::with_host_code } else { Self::of };
+        match declaration.readings().map(|part| of(self, part)).max() {
             Some(Fate::Declared) if declaration.halves.is_none() => Fate::Whole,
             fate => fate.unwrap_or(Fate::Whole),
         }
@@ -93,11 +94,11 @@ impl<'a> Judge<'_, '_, 'a> {
         self.reach.words.has(word)
     }
 
-    fn is_member(&self) -> bool {
+    pub fn is_member(&self) -> bool {
         self.declaration.class.is_some()
     }
 
-    fn refusals(&self) -> u8 {
+    pub fn refusals(&self) -> u8 {
         self.reach.request.refusals.count(self.id)
     }
 
@@ -109,7 +110,7 @@ impl<'a> Judge<'_, '_, 'a> {
         self.reach.stage > stage
     }
 
-    fn of(&self, part: &Part<'a>) -> Fate {
+    pub fn of(&self, part: &Part<'a>) -> Fate {
         let whole_if = |stays| if stays { Fate::Whole } else { Fate::Gone };
         let mut words = part.head.iter().filter(|it| it.is_word()).map(|it| &*it.text);
         match part.role {
@@ -169,7 +170,7 @@ impl<'a> Judge<'_, '_, 'a> {
     }
 
     /// Whether the code that stays could find it.
-    fn is_findable(&self, part: &Part) -> bool {
+    pub fn is_findable(&self, part: &Part) -> bool {
         let (outline, words) = (self.reach.outline, &self.reach.words);
         let owner = part.names.iter().rev().skip(1).rfind(|name| outline.is_class(name));
         match owner.filter(|_| part.is_qualified) {
@@ -240,7 +241,7 @@ impl<'a> Judge<'_, '_, 'a> {
     }
 
     /// `Type name(value);` reads as a function unless one knows that `value` is no type.
-    fn is_variable_in_disguise(&self, part: &Part) -> bool {
+    pub fn is_variable_in_disguise(&self, part: &Part) -> bool {
         let is_value = |word| {
             self.reach.outline.declaring(word).any(|(_, it)| it.sort == Some(Sort::Variable))
         };
@@ -399,7 +400,7 @@ impl<'a> Judge<'_, '_, 'a> {
 }
 
 /// Whether a function's result is `auto`, with nothing after `->` to say what that is.
-fn deduces_result(head: &[Token]) -> bool {
+pub(super) fn deduces_result(head: &[Token]) -> bool {
     let is_auto = |at| {
         text(head, at) == "auto"
             || (text(head, at) == "("

@@ -287,6 +287,11 @@ pub(super) fn is_library_class(name: &str) -> bool {
     NAMES.is_match(name)
 }
 
+/// Whether it is the bare name of one of PyTorch's numbers that `torch.h` defines.
+pub(super) fn is_supplied_number(name: &str) -> bool {
+    matches!(name, "Half" | "BFloat16")
+}
+
 pub(super) fn is_host_namespace(name: &str) -> bool {
     HOST_NAMESPACES.contains(&name)
 }

@@ -42,6 +42,8 @@ pub(super) struct HostTypes {
     own: HashMap<String, Absent>,
     /// Whether the device libraries' classes count as the host's.
     pub lacks_libraries: bool,
+    /// Whether `c10::Half` and `c10::BFloat16` are defined, and not only named.
+    pub has_torch_numbers: bool,
 }
 
 impl HostTypes {
@@ -200,7 +202,22 @@ impl Names<'_, '_> {
 
     /// Whether it is for one of PyTorch's numbers, of which device code has only the name.
     pub fn is_for_torch_number(&self, part: &Part) -> bool {
-        self.subjects(part).iter().any(|path| self.library(path) == Some(Known::TorchNumber))
+        self.subjects(part).iter().any(|path| self.is_only_named(path))
+    }
+
+    fn is_only_named(&self, path: &[&str]) -> bool {
+        self.library(path) == Some(Known::TorchNumber)
+            && !(self.host_types.has_torch_numbers && headers::is_supplied_number(path[1]))
+    }
+
+    /// Whether these tokens name something of a framework's that nothing stands in for.
+    pub fn needs_framework(&self, all: &[Token]) -> bool {
+        paths(all, true).iter().any(|(path, _)| {
+            let is_number = self.library(path) == Some(Known::TorchNumber);
+            headers::is_host_namespace(path[0])
+                && self.library(path).is_some()
+                && (!is_number || self.is_only_named(path))
+        })
     }
 
     /// Whether a head can be declared without any class that the device code does not have yet.

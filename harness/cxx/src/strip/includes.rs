@@ -39,6 +39,8 @@ pub(super) struct Includes {
     /// The headers that were left out, though the kernels might need them.
     pub absent: IndexSet<String>,
     pub guards: Vec<Guard>,
+    /// Whether PyTorch's headers gave way to our definitions of its numbers.
+    has_torch_numbers: bool,
 }
 
 impl Includes {
@@ -48,8 +50,11 @@ impl Includes {
         let (mut found, mut left_out) =
             (Self::default(), IndexMap::<Header, IndexSet<&str>>::new());
         for (file, include, name, header) in outline.foreign_includes() {
+            let for_host = reach.request.entry.is_some();
             let (may_matter, stays) = match header {
                 Header::Core => continue,
+                Header::System | Header::Ambiguous if for_host => continue,
+                _ if for_host && !name.contains(['.', '/']) => continue,
                 Header::Library(_) => {
                     (used.contains(&header), keep.libraries && used.contains(&header))
                 }
@@ -71,19 +76,40 @@ impl Includes {
                 if around.is_some() || matches!(header, Header::System | Header::Ambiguous) {
                     mark
                 } else {
-                    let name = format!("warpdiff-host-{index}.h");
-                    found
-                        .stand_ins
-                        .insert(name.clone(), format!("{mark}\n#include <warpdiff-host.h>\n"));
-                    format!("#include <{name}>")
+                    let mut text = format!("{mark}\n#include <warpdiff-host.h>\n");
+                    let mut stand_in = format!("warpdiff-host-{index}.h");
+                    // Host code gets whichever of the host's headers the compiler has.
+                    if for_host && (may_matter || matches!(header, Header::Host(_))) {
+                        text = format!(
+                            "#if __has_include(<{name}>)\n#include <{name}>\n#else\n{text}#endif\n"
+                        );
+                        stand_in = format!("warpdiff-if-present-{}.h", found.edits.len());
+                    }
+                    found.stand_ins.insert(stand_in.clone(), text);
+                    format!("#include <{stand_in}>")
                 };
             found.edits.push((file, include.bytes.clone(), instead));
         }
-        found.stand_ins.insert("warpdiff-host.h".to_owned(), host_header(reach));
+        let mut host = host_header(reach);
+        found.has_torch_numbers =
+            reach.request.host_types.has_torch_numbers && uses_torch_numbers(reach);
+        if found.has_torch_numbers {
+            host += include_str!("../../include/torch.h");
+        }
+        found.stand_ins.insert("warpdiff-host.h".to_owned(), host);
         for question in conditions::questions(reach) {
             found.guard(reach, &question, &left_out);
         }
         found
+    }
+
+    /// The warning for a module that has our definitions of PyTorch's numbers, if it does.
+    pub fn supplied_numbers(&self) -> Option<String> {
+        self.has_torch_numbers.then(|| {
+            "`c10::Half` and `c10::BFloat16` came from warpdiff's own stand-in header, since no \
+             `include` folder has PyTorch's"
+                .to_owned()
+        })
     }
 
     fn guard(
@@ -161,6 +187,16 @@ pub(super) fn uses_torch(reach: &Reach) -> bool {
     })
 }
 
+/// Whether it names one of PyTorch's numbers that we can supply.
+pub(super) fn uses_torch_numbers(reach: &Reach) -> bool {
+    let mut scoped = reach.words.iter().filter_map(|word| word.split_once("::"));
+    scoped.any(|(scope, name)| {
+        ["at", "c10"].contains(&scope)
+            && headers::is_supplied_number(name)
+            && !reach.outline.namespaces.contains("c10")
+    })
+}
+
 /// What the headers that were left out would have brought in, as far as the kernels use it.
 fn host_header(reach: &Reach) -> String {
     let is_declared = |word: &str| reach.outline.declaring(word).next().is_some();
@@ -172,6 +208,7 @@ fn host_header(reach: &Reach) -> String {
     };
     let wants = [
         ("STD", reach.words.has("std")),
+        ("HOST", reach.request.entry.is_some() && reach.words.has("std")),
         ("FP16", uses("half")),
         ("BF16", uses("bfloat16")),
         ("FP8", uses("_fp8")),

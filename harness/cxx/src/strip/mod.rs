@@ -15,7 +15,10 @@
 //! follows the names, and [`edit`] rewrites the text. More stays than the kernels need. Where the
 //! compiler refuses some of that, it loses its body too, and the compiler is asked again
 //! ([`search`]).
+//!
+//! A build of host code sets aside by the same rules, but keeps what its function needs ([`call`]).
 
+mod call;
 mod conditions;
 mod directives;
 mod edit;
@@ -36,6 +39,7 @@ mod split;
 mod tokens;
 mod words;
 
+pub use call::{for_call, needed_by};
 pub(crate) use edit::STAND_INS;
 pub use signature::{Heading, Kernels, Signature, Type, Variable};
 
@@ -52,7 +56,8 @@ use warpdiff_hal::{Build, Fault, Kind, Module, Sources, Toolchain, Unit};
 
 /// Compiles the unit, with its host code set aside if the toolchain needs that.
 pub fn compile(toolchain: &dyn Toolchain, unit: &Unit) -> Result<Module, Fault> {
-    let whole = || attempt(toolchain, unit, "whole", unit.sources);
+    let build = &|unit: &Unit| toolchain.compile(unit);
+    let whole = || attempt(build, unit, "whole", unit.sources);
     // These take host code themselves, and should see what they see in production.
     let takes_host_code =
         matches!(unit.build.compiler.as_deref(), Some("nvcc" | "hipcc" | "clang"));
@@ -74,12 +79,13 @@ pub fn compile(toolchain: &dyn Toolchain, unit: &Unit) -> Result<Module, Fault> 
         kernels: &unit.build.kernels,
         symbols: &unit.build.symbols,
         undefined: &undefined,
+        entry: None,
         is_program: is_program || takes_host_code,
         host_types: &host_types,
         refusals: &refusals,
         until: Stage::Spare,
     };
-    let job = Job { toolchain, unit, outline: &outline, request, attempts: Cell::new(0) };
+    let job = Job { build, unit, outline: &outline, request, attempts: Cell::new(0) };
     let mut module = match as_it_is {
         Some(Ok(module)) => module,
         Some(Err(refusal)) => job.without_unused(refusal, takes_host_code)?,
@@ -112,6 +118,7 @@ pub fn first_attempt(sources: &Sources, kernels: &[String]) -> Sources {
         kernels,
         symbols: &[],
         undefined: &[],
+        entry: None,
         is_program: true,
         host_types: &HostTypes::of(&outline, |_| false),
         refusals: &Refusals::default(),

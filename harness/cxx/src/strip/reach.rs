@@ -21,6 +21,8 @@ use std::ops::Range;
 pub(super) struct Request<'r> {
     pub kernels: &'r [String],
     pub symbols: &'r [String],
+    /// Host code that the build adds. With it, host functions keep their bodies.
+    pub entry: Option<&'r str>,
     /// The macros that the build says are not defined.
     pub undefined: &'r [String],
     /// Whether a function without `__device__` is sure to be the host's.
@@ -72,6 +74,7 @@ impl<'o, 'a> Reach<'o, 'a> {
         };
         request.kernels.iter().for_each(|name| reach.want(&tokens::scan(name)));
         request.symbols.iter().for_each(|name| reach.add(&tokens::scan(name), None));
+        request.entry.iter().for_each(|entry| reach.add(&tokens::scan(entry), None));
         outline.whole.iter().for_each(|&file| reach.add(&outline.files[file].all, None));
         reach.add(&outline.stray, None);
         if reach.kernels.is_none() {
@@ -175,7 +178,9 @@ impl<'o, 'a> Reach<'o, 'a> {
     fn follow_macro(&mut self, definition: &Definition<'a>) {
         let ((file, _), body) = (definition.position, &definition.body);
         let mut gaps = Vec::new();
-        let may_launch = file < self.outline.files.len() && mentions(body, LAUNCHES);
+        let may_launch = self.request.entry.is_none()
+            && file < self.outline.files.len()
+            && mentions(body, LAUNCHES);
         let pieces = may_launch.then(|| split(body, &Macros::default(), 0).pieces);
         for piece in pieces.iter().flatten().filter(|it| matches!(it.body, Body::Function(_))) {
             let (all, halves) = (&body[piece.tokens.clone()], divide(body, piece));
@@ -265,7 +270,10 @@ impl<'o, 'a> Reach<'o, 'a> {
         let is_host = declaration.readings().all(|it| matches!(it.role, Role::Host | Role::Kernel));
         let distrusts_std = self.request.refusals.count(id) > 0;
         let mut replacements = Vec::new();
-        if part.is_function() && !part.is_specialisation {
+        let is_sound = self.request.entry.is_some()
+            && self.request.refusals.count(id) < 2
+            && !self.with_names(|names| names.needs_framework(head));
+        if part.is_function() && !part.is_specialisation && !is_sound {
             replacements =
                 self.with_names(|names| names.replacements(head, is_host, distrusts_std));
         }

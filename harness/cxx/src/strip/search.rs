@@ -2,22 +2,25 @@
 
 use super::explain::{self, list};
 use super::fate::{Fate, Refusals};
-use super::headers::Header;
+use super::headers::{self, Header};
 use super::heads::HostTypes;
-use super::includes::{Includes, Keep};
+use super::includes::{self, Includes, Keep};
 use super::outline::Outline;
 use super::reach::{Reach, Request};
 use super::read::Role;
 use super::{edit, parse, tokens};
 use indexmap::IndexMap;
 use std::cell::Cell;
-use warpdiff_hal::{Fault, Kind, Module, Sources, Toolchain, Unit};
+use warpdiff_hal::{Fault, Kind, Module, Sources, Unit};
 
 /// How often the compiler is asked in one search for what it takes.
-const MOST_ATTEMPTS: usize = 6;
+pub(super) const MOST_ATTEMPTS: usize = 6;
+
+/// Runs a compiler.
+pub(super) type Compile<'c> = &'c dyn Fn(&Unit) -> Result<Module, Fault>;
 
 pub(super) fn attempt(
-    toolchain: &dyn Toolchain,
+    build: Compile,
     unit: &Unit,
     folder: &str,
     sources: &Sources,
@@ -25,7 +28,7 @@ pub(super) fn attempt(
     let scratch = unit.scratch.join(folder);
     std::fs::create_dir_all(&scratch)
         .map_err(|error| crate::machine::fault("make a folder to compile in", error))?;
-    toolchain.compile(&Unit { sources, scratch: &scratch, ..*unit })
+    build(&Unit { sources, scratch: &scratch, ..*unit })
 }
 
 pub(super) enum Failure {
@@ -43,7 +46,7 @@ impl Failure {
 }
 
 pub(super) struct Job<'o, 'a> {
-    pub toolchain: &'o dyn Toolchain,
+    pub build: Compile<'o>,
     pub unit: &'o Unit<'o>,
     pub outline: &'o Outline<'a>,
     pub request: Request<'o>,
@@ -87,8 +90,27 @@ impl Job<'_, '_> {
         Ok(module)
     }
 
-    /// Compiles what the kernels could depend on.
+    /// Compiles what the kernels could depend on. PyTorch's numbers are only names unless the
+    /// kernels can't do without them, since more code must compile once they are types.
     pub fn device_code(&self, has_host_code: bool) -> Result<Module, Failure> {
+        let is_number = |word: &tokens::Token| headers::is_supplied_number(&word.text);
+        let is_asked = self.request.kernels.iter().any(|it| tokens::scan(it).iter().any(is_number));
+        if !is_asked {
+            match self.reachable_code(has_host_code) {
+                Err(Failure::Refused(fault))
+                    if is_refusal(&fault)
+                        && includes::uses_torch_numbers(&Reach::of(self.outline, self.request)) => {
+                }
+                result => return result,
+            }
+        }
+        let mut host_types = HostTypes::of(self.outline, |_| false);
+        host_types.has_torch_numbers = true;
+        let request = Request { host_types: &host_types, ..self.request };
+        Job { request, attempts: self.attempts.clone(), ..*self }.reachable_code(has_host_code)
+    }
+
+    fn reachable_code(&self, has_host_code: bool) -> Result<Module, Failure> {
         // Without host code, no header can be for the host alone.
         let keep = |libraries| Keep { unknown: !has_host_code, libraries, ..Keep::default() };
         let failure = match self.search(keep(true), Refusals::default()) {
@@ -142,6 +164,7 @@ impl Job<'_, '_> {
         loop {
             let mut host_types = HostTypes::of(outline, |id| refusals.count(id) > 0);
             host_types.lacks_libraries = refusals.lacks_libraries;
+            host_types.has_torch_numbers = self.request.host_types.has_torch_numbers;
             let reach = Reach::of(
                 outline,
                 Request { host_types: &host_types, refusals: &refusals, ..self.request },
@@ -156,20 +179,20 @@ impl Job<'_, '_> {
                 continue;
             }
             let count = self.attempts.replace(self.attempts.get() + 1);
-            let fault =
-                match attempt(self.toolchain, self.unit, &format!("device-{count}"), &sources) {
-                    Ok(mut module) => {
-                        module.warnings.extend((!includes.absent.is_empty()).then(|| {
-                            format!(
-                                "compiled without {}, which no `include` folder has",
-                                list(&includes.absent)
-                            )
-                        }));
-                        return Ok(module);
-                    }
-                    Err(fault) if is_refusal(&fault) => fault,
-                    Err(fault) => return Err(Failure::Refused(fault)),
-                };
+            let fault = match attempt(self.build, self.unit, &format!("device-{count}"), &sources) {
+                Ok(mut module) => {
+                    module.warnings.extend((!includes.absent.is_empty()).then(|| {
+                        format!(
+                            "compiled without {}, which no `include` folder has",
+                            list(&includes.absent)
+                        )
+                    }));
+                    module.warnings.extend(includes.supplied_numbers());
+                    return Ok(module);
+                }
+                Err(fault) if is_refusal(&fault) => fault,
+                Err(fault) => return Err(Failure::Refused(fault)),
+            };
 
             refused = explain::refused(&fault, &reach);
             let guards = explain::failed_guards(&fault, &includes);

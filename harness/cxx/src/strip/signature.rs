@@ -148,6 +148,7 @@ impl<'a> Kernels<'a> {
             kernels: std::slice::from_ref(&heading.name),
             symbols: &[],
             undefined: &[],
+            entry: None,
             is_program: true,
             host_types: &self.host_types,
             refusals: &Refusals::default(),

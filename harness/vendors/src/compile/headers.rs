@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 use warpdiff_cxx::embed_headers;
-use warpdiff_cxx::headers::{Header, Headers};
+use warpdiff_cxx::headers::Headers;
 
 /// What both compilers get.
 pub(super) const STANDARD: Headers = embed_headers!("rtc":
@@ -19,7 +19,7 @@ pub(super) const OFFLINE: Headers =
     embed_headers!("rtc": "warpdiff/address.h", "warpdiff/signature.h"; empty:);
 
 /// Writes the headers into `folder`. Logs and line tables call each `<warpdiff>/NAME`.
-pub(super) fn write(folder: &Path, sets: &[&[Header]]) -> io::Result<()> {
+pub(crate) fn write(folder: &Path, sets: &[&[(&str, &str)]]) -> io::Result<()> {
     for (name, text) in sets.iter().copied().flatten() {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))?;

@@ -54,7 +54,7 @@ fn is_noise(line: &str) -> bool {
 }
 
 /// The fault for a failed compilation. `log` already has the user's paths.
-pub(super) fn explain(compiler: &str, unit: &Unit, log: &str) -> Fault {
+pub(crate) fn explain(compiler: &str, unit: &Unit, log: &str) -> Fault {
     let mut said = diagnostics::parse(log.lines().filter(|line| !is_noise(line)));
     let errors = || said.iter().filter(|one| one.is_error() && one.place.is_some());
     if let Some(error) = errors().next() {

@@ -1,8 +1,8 @@
 //! What NVRTC and hiprtc have in common: their calls, the headers that they lack, how C++ names
 //! become kernels and variables, and how their logs become faults. nvcc and hipcc share the last two.
 
-mod headers;
-mod log;
+pub(crate) mod headers;
+pub(crate) mod log;
 pub(crate) mod offline;
 mod rtc;
 mod toolchain;
@@ -21,13 +21,13 @@ use warpdiff_image::{Unreadable, elf};
 use warpdiff_numerics::Digest;
 
 /// The file that the compiler is handed, which includes the user's.
-const UNIT: &str = "warpdiff-unit.cu";
+pub(crate) const UNIT: &str = "warpdiff-unit.cu";
 
 /// Where a compiler lists the files that it has read, in the scratch folder.
-const DEPFILE: &str = "module.d";
+pub(crate) const DEPFILE: &str = "module.d";
 
 /// Where every compiler but NVRTC looks for headers last.
-const SYSTEM_FOLDERS: [&str; 2] = ["/usr/local/include", "/usr/include"];
+pub(crate) const SYSTEM_FOLDERS: [&str; 2] = ["/usr/local/include", "/usr/include"];
 
 /// The language, unless a flag names another.
 pub(crate) const STANDARD_OPTION: &str = "-std=c++17";
@@ -117,11 +117,8 @@ impl Compilation<'_> {
         let staged = sources::stage(unit.sources, unit.scratch, |file| file.text.clone())?;
         let (standard, in_place) = match self.frontend {
             Frontend::Library(_) => (headers::STANDARD, false),
-            // The project's own files where they are the snapshot, so that an `#include` that no
-            // scan can follow works as in its build. The compiler lists what it has read.
             Frontend::Program(_) => {
-                let now = sources::gather(&build.source, &build.include, &build.defines);
-                (headers::OFFLINE, now.as_ref() == Ok(unit.sources))
+                (headers::OFFLINE, sources::is_on_disk(unit.sources, &build.defines))
             }
         };
         let (main, include) = match in_place {

@@ -35,6 +35,7 @@ pub(crate) struct Offline {
 }
 
 /// A compiler that has answered.
+#[derive(Clone)]
 pub(crate) struct OfflineProgram {
     path: PathBuf,
     /// The variables that it must not see.
@@ -64,7 +65,8 @@ impl Offline {
         helpers.chain([path.clone()]).map(|file| stamp(&file)).collect()
     }
 
-    pub fn compile(&self, unit: &Unit, arch: &str) -> Result<Module, Fault> {
+    /// The program, which is started the first time.
+    pub fn program(&self) -> Result<&OfflineProgram, Fault> {
         let Vendor { name, variable, .. } = self.vendor;
         let program = self.program.get_or_init(|| {
             // hipcc looks for its parts under these, and they may name an install of libraries alone.
@@ -78,10 +80,14 @@ impl Offline {
                 hidden.collect(),
             )
         });
-        let program = program.as_ref().map_err(|why| {
+        program.as_ref().map_err(|why| {
             Fault::new(Kind::Unavailable, format!("{name} is not available: {why}"))
                 .help(format!("{}, or set {variable} to its path", self.vendor.how_to_get))
-        })?;
+        })
+    }
+
+    pub fn compile(&self, unit: &Unit, arch: &str) -> Result<Module, Fault> {
+        let program = self.program()?;
         let module = (self.vendor.compile)(program, unit, arch)?;
         Ok(Module { compiler: Some(program.title.clone()), ..module })
     }
@@ -158,7 +164,7 @@ impl OfflineProgram {
 }
 
 /// What a command printed, as an error if it failed.
-fn run(command: &mut Command) -> io::Result<Result<String, String>> {
+pub(crate) fn run(command: &mut Command) -> io::Result<Result<String, String>> {
     let output = warpdiff_cxx::command::output(command)?;
     let log = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
     Ok(match output.status.success() {

@@ -6,6 +6,7 @@ mod nvcc;
 mod nvrtc;
 mod product;
 mod ptxas;
+pub(crate) mod whole;
 
 use crate::compile::VendorToolchain;
 use crate::compile::offline::Offline;

@@ -3,7 +3,7 @@
 use super::{Product, flags, nvrtc, ptxas};
 use crate::compile::offline::{OfflineProgram, Vendor};
 use crate::compile::{Compilation, Frontend, Listing};
-use warpdiff_cxx::headers::HIP_NAMES;
+use warpdiff_cxx::headers::{HIP_NAMES, Header};
 use warpdiff_hal::{Fault, Module, Unit};
 
 pub(super) const NVCC: Vendor = Vendor {
@@ -27,7 +27,7 @@ pub(super) const NVCC_FOR_PTX: Vendor =
     Vendor { compile: |program, unit, arch| compile(Product::Ptx, program, unit, arch), ..NVCC };
 
 /// Flags that would give something other than one linked cubin.
-const LEFT_OUT: [&str; 10] = [
+pub(super) const LEFT_OUT: [&str; 10] = [
     "-c",
     "--compile",
     "-dc",
@@ -39,6 +39,12 @@ const LEFT_OUT: [&str; 10] = [
     "-shared",
     "--shared",
 ];
+
+/// HIP's headers in terms of CUDA's. NVRTC's others are for what it lacks.
+pub(super) fn hip_headers() -> Vec<Header> {
+    let all = nvrtc::HEADERS.iter().chain(HIP_NAMES).copied();
+    all.filter(|(name, _)| name.starts_with("hip")).collect()
+}
 
 fn compile(
     product: Product,
@@ -52,13 +58,10 @@ fn compile(
     if product == Product::Ptx {
         flags::keep_in_place(&mut options);
     }
-    // HIP's headers in terms of CUDA's. The rest are for what NVRTC lacks.
-    let all = nvrtc::HEADERS.iter().chain(HIP_NAMES).copied();
-    let hip: Vec<_> = all.filter(|(name, _)| name.starts_with("hip")).collect();
     let compilation = Compilation {
         frontend: Frontend::Program(program),
         title: format!("{} for {arch}", program.title),
-        headers: &[&hip],
+        headers: &[&hip_headers()],
         preludes: &[],
         include: &[],
         options,

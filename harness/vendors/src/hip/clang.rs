@@ -15,7 +15,7 @@ use warpdiff_hal::{Architecture, Build, Fault, Fp8Flavour, Kind, Module, Unit};
 
 /// A clang that has been found. It is not started until it is needed.
 pub(super) struct Clang {
-    parts: Parts,
+    pub parts: Parts,
     arch: String,
     program: OnceLock<Result<OfflineProgram, String>>,
 }
@@ -32,7 +32,7 @@ impl Clang {
         Ok(Self { parts, arch: arch.to_owned(), program: OnceLock::new() })
     }
 
-    fn program(&self) -> Result<&OfflineProgram, String> {
+    pub fn program(&self) -> Result<&OfflineProgram, String> {
         // It would prefer what these name to the parts that it is given.
         let hidden = SEARCH.variables.to_vec();
         let open =
@@ -91,38 +91,39 @@ impl Clang {
             let module = hiprtc::finish(compilation, unit, warnings.clone())?;
             Ok(Module { compiler: Some(title.clone()), ..module })
         };
-        let Some(precompiled) = Precompiled::get(program, &self.fingerprint(), &options, unit)
-        else {
-            return compile(&[]);
-        };
-        match compile(&precompiled.options()) {
-            // An error that is about no line may come from damaged headers.
-            Err(fault @ Fault { kind: Kind::Compile, .. })
-                if fault.errors().all(|error| error.place.is_none()) =>
-            {
-                compile(&[]).inspect(|_| precompiled.discard(unit))
-            }
-            result => result,
-        }
+        let precompiled = Precompiled::get(program, &self.fingerprint(), &options, unit);
+        Precompiled::or_without(precompiled, unit, compile)
     }
 
-    /// What comes before the spec's flags, which may override it.
-    fn options(&self, build: &Build) -> Vec<String> {
+    /// What comes before the spec's flags in the device's pass. They may override it.
+    pub fn options(&self, build: &Build) -> Vec<String> {
+        self.for_pass(&["--cuda-device-only", "--no-gpu-bundle-output"], self.lanes(build))
+    }
+
+    /// The same for the host's pass. There ROCm 6 says 64 lanes, whatever the GPU has.
+    pub fn host_options(&self) -> Vec<String> {
+        self.for_pass(&["--cuda-host-only"], 64)
+    }
+
+    /// The option that finds HIP's headers. clang would search their folder after /usr/include,
+    /// where a distribution may have an older HIP.
+    pub fn hip_headers(&self) -> Option<String> {
+        let hip = &self.parts.hip;
+        (hip != Path::new("/usr")).then(|| format!("-isystem{}", hip.join("include").display()))
+    }
+
+    fn for_pass(&self, pass: &[&str], lanes: u32) -> Vec<String> {
         let Parts { hip, hip_version: [major, minor, patch], bitcode, .. } = &self.parts;
-        let fixed = ["-xhip", "--cuda-device-only", "--no-gpu-bundle-output", "-O3"];
-        let mut options = Vec::from(fixed.map(str::to_owned));
+        let mut options =
+            Vec::from_iter(["-xhip", "-O3"].iter().chain(pass).map(|&it| it.to_owned()));
         options.extend([
             format!("--rocm-path={}", hip.display()),
             format!("--hip-version={major}.{minor}.{patch}"),
             format!("--rocm-device-lib-path={}", bitcode.display()),
         ]);
-        // clang would search it after /usr/include, where a distribution may have an older HIP.
-        if hip != Path::new("/usr") {
-            options.push(format!("-isystem{}", hip.join("include").display()));
-        }
+        options.extend(self.hip_headers());
         if *major < 7 {
             // ROCm 6's headers need what clang 22 no longer defines, and its runtime this format.
-            let lanes = self.lanes(build);
             options.extend(["", "__"].map(|end| format!("-D__AMDGCN_WAVEFRONT_SIZE{end}={lanes}")));
             options.push("-mcode-object-version=5".to_owned());
         }

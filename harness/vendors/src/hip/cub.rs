@@ -9,7 +9,7 @@ use warpdiff_hal::Sources;
 const HIPCUB: &str = "#include <hipcub/hipcub.hpp>\n#ifndef cub\nnamespace cub = hipcub;\n#endif\n";
 
 /// CUB's usual headers.
-pub(super) const HEADERS: Headers = &[
+pub(crate) const HEADERS: Headers = &[
     ("cub/cub.cuh", HIPCUB),
     ("cub/block/block_exchange.cuh", HIPCUB),
     ("cub/block/block_load.cuh", HIPCUB),

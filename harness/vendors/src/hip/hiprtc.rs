@@ -179,14 +179,18 @@ pub(super) fn finish(
         Vec::new()
     };
     check_parameters(&module)?;
-    // Each of warpdiff's stand-ins defines a variable, so the module shows which were included.
     let elf = elf::parse(&module.image)?;
-    let defines = |name: &str| elf::variable_size(&elf, &format!("warpdiff_{name}")).is_some();
-    let stand_ins = [("stand_in_bf16", "bf16"), ("stand_in_fp8", "FP8")];
-    let stand_ins = stand_ins.into_iter().filter(|(name, _)| defines(name));
-    warnings.extend(stand_in_warning(Side::Hip, stand_ins.map(|(_, header)| header)));
-    let lacks_ocp_fp8 = defines("software_ocp_fp8");
+    let (warning, lacks_ocp_fp8) = stand_ins(|name| elf::variable_size(&elf, name).is_some());
+    warnings.extend(warning);
     Ok(Module { warnings, renames, lacks_ocp_fp8, ..module })
+}
+
+/// The warning for the stand-ins that were included, and whether CUDA's FP8 types were among them.
+/// Each defines a variable, and `defines` says whether the module has one.
+pub(super) fn stand_ins(defines: impl Fn(&str) -> bool) -> (Option<String>, bool) {
+    let all = [("warpdiff_stand_in_bf16", "bf16"), ("warpdiff_stand_in_fp8", "FP8")];
+    let used = all.into_iter().filter(|(name, _)| defines(name)).map(|(_, header)| header);
+    (stand_in_warning(Side::Hip, used), defines("warpdiff_software_ocp_fp8"))
 }
 
 /// The macros that tell the FP8 stand-in which flavours AMD's own header has on an architecture.

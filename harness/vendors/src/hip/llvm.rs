@@ -107,7 +107,7 @@ fn upstream_clang(prefix: &Path) -> Option<PathBuf> {
 }
 
 /// The version of an install's headers, if they are whole and no older than HIP 6.
-fn hip_version(prefix: &Path) -> Option<[u32; 3]> {
+pub(super) fn hip_version(prefix: &Path) -> Option<[u32; 3]> {
     let folder = Some(prefix.join("include/hip")).filter(|hip| hip.join("hip_fp16.h").is_file())?;
     let text = fs::read_to_string(folder.join("hip_version.h")).ok()?;
     let number = |part: &str| {

@@ -2,7 +2,7 @@
 
 mod choice;
 mod clang;
-mod cub;
+pub(crate) mod cub;
 mod hipcc;
 mod hiprtc;
 pub(crate) mod llvm;
@@ -10,6 +10,7 @@ mod precompiled;
 mod result;
 mod runtime;
 mod sys;
+pub(crate) mod whole;
 
 use crate::compile::VendorToolchain;
 use crate::compile::offline::Offline;

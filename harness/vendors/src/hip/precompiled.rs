@@ -12,7 +12,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 use warpdiff_cxx::{depfile, inputs};
-use warpdiff_hal::Unit;
+use warpdiff_hal::{Fault, Kind, Unit};
 use warpdiff_numerics::Digest;
 
 const SOURCE: &str = "prelude.h";
@@ -60,13 +60,31 @@ impl Precompiled {
         (!found.has_a_macro_of(unit) && !could_be_hidden(&headers, unit)).then_some(found)
     }
 
-    pub fn options(&self) -> [String; 4] {
+    /// What `compile` gives with the options for the headers, if there are any and they are sound.
+    pub fn or_without<T>(
+        headers: Option<Self>,
+        unit: &Unit,
+        compile: impl Fn(&[String]) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let Some(headers) = headers else { return compile(&[]) };
+        match compile(&headers.options()) {
+            // An error that is about no line may come from damaged headers.
+            Err(fault @ Fault { kind: Kind::Compile, .. })
+                if fault.errors().all(|error| error.place.is_none()) =>
+            {
+                compile(&[]).inspect(|_| headers.discard(unit))
+            }
+            result => result,
+        }
+    }
+
+    fn options(&self) -> [String; 4] {
         let file = self.folder.join(PRODUCT).to_string_lossy().into_owned();
         ["-Xclang".into(), "-include-pch".into(), "-Xclang".into(), file]
     }
 
     /// Has the next build make them again.
-    pub fn discard(&self, unit: &Unit) {
+    fn discard(&self, unit: &Unit) {
         unit.cache.discard_folder(self.key);
     }
 

@@ -3,8 +3,17 @@
 #define WARPDIFF_HIP_RUNTIME_H
 
 #define __HIP_PLATFORM_NVIDIA__ 1
+#ifdef __CUDACC__
 #define __HIPCC__ 1
+#endif
+#ifdef __CUDA_ARCH__
 #define __HIP_DEVICE_COMPILE__ 1
+#endif
+
+// A build of host code has the rest of HIP's runtime.
+#if __has_include(<warpdiff/hip_host.h>)
+#include <warpdiff/hip_host.h>
+#endif
 
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
@@ -33,8 +42,10 @@
 #define __match_all(...) (0ULL + __match_all_sync(0xffffffffu, __VA_ARGS__))
 
 // These can't be macros: libcu++ and libstdc++ have classes of the same names.
+#ifdef __CUDACC__
 __device__ inline int __any(int vote) { return __any_sync(0xffffffffu, vote); }
 __device__ inline int __all(int vote) { return __all_sync(0xffffffffu, vote); }
+#endif
 
 #define safeAtomicAdd atomicAdd
 #define unsafeAtomicAdd atomicAdd

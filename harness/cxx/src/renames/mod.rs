@@ -1,6 +1,9 @@
 //! The renames that turn CUDA source into HIP.
 //!
-//! The headers in `vendors/include/hip/cuda` make them. This module says which ones a source relies on.
+//! The headers in `vendors/include/hip/cuda` make them. This module says which ones a source
+//! relies on. [`host`] has those of the runtime and the libraries.
+
+pub mod host;
 
 use crate::lexer::{self, TokenKind};
 use crate::strip::STAND_INS;
