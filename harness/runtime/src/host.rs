@@ -61,6 +61,11 @@ pub trait Host {
     /// Writes to its stdout, in order with what it has printed itself.
     fn print(&mut self, bytes: &[u8]);
 
+    /// Its current folder.
+    fn folder(&mut self) -> std::path::PathBuf {
+        ".".into()
+    }
+
     /// So many bytes of its memory. A wild `size` fails before it is allocated.
     fn bytes(&mut self, address: u64, size: usize) -> Result<Vec<u8>, BadAddress> {
         let mut bytes = Vec::new();

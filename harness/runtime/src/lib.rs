@@ -7,13 +7,20 @@
 //!
 //! Internal to warpdiff: this API may change in any release.
 
+#[allow(dead_code)]
+mod api;
 mod call;
 mod caller;
+pub mod context;
 mod host;
+#[allow(dead_code)]
+mod order;
 pub mod record;
+mod state;
 pub mod table;
 
 pub use call::{Call, Handler, Thread, Touch};
 pub use caller::Caller;
 pub use host::{BadAddress, Host, PAGE, Protection};
+pub use state::{Outcome, Runtime};
 pub use table::{Api, Library};

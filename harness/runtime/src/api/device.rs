@@ -1,0 +1,120 @@
+//! The one device, its settings, and the driver's context on it.
+
+use super::allocations::Owner;
+use super::launches::Configurations;
+use super::{Code, Reply, put_int, put_word, require, unsupported};
+use crate::{Api, Call, Host, Runtime, Thread};
+use std::collections::HashMap;
+use warpdiff_hal::{Fault, Side};
+
+/// The handle of the driver's context. Every context that a program makes is this one.
+pub(super) const CONTEXT: u64 = 0x5100_0000_1000;
+
+/// The first values of the limits on the stack, `printf`'s buffer and the heap.
+const LIMITS: [u64; 3] = [1024, 8_650_752, 8 << 20];
+
+/// What the program has set.
+#[derive(Default)]
+pub(crate) struct Settings {
+    pub(super) configurations: HashMap<Thread, Configurations>,
+    limits: HashMap<u64, u64>,
+    pub(super) flags: u64,
+    pub(super) cache: u64,
+    pub(super) pool_attributes: HashMap<u64, u64>,
+}
+
+/// Fails unless this is the ordinal of the one device.
+pub(super) fn check_ordinal(device: u64) -> Reply {
+    require(device == 0, Code::InvalidDevice)
+}
+
+/// The version of the runtime or the driver: the first release with the library's major number.
+pub(super) fn version(call: &Call) -> u64 {
+    let major = u64::from(call.library.major);
+    match call.library.api {
+        Api::CudaRuntime => 1000 * major,
+        Api::CudaDriver => 13_000,
+        // 5.2 and 6.2 are the first releases of those that warpdiff can build for.
+        Api::HipRuntime if major < 7 => 10_000_000 * major + 200_000,
+        Api::HipRuntime => 10_000_000 * major,
+    }
+}
+
+/// Gives a C string in a buffer whose size and device are the next two arguments.
+pub(super) fn put_text(call: &Call, text: &str, host: &mut dyn Host) -> Reply {
+    let [out, size, device] = call.args();
+    check_ordinal(device)?;
+    let room = (size as usize).checked_sub(1).ok_or(Code::InvalidValue)?;
+    Ok(host.write(out, &[&text.as_bytes()[..text.len().min(room)], &[0]].concat())?)
+}
+
+impl Runtime {
+    /// `cudaDeviceReset`.
+    pub(crate) fn reset_device(
+        &mut self,
+        call: Option<&Call>,
+        host: &mut dyn Host,
+    ) -> Result<(), Fault> {
+        self.wait_for_device(host)?;
+        let own = self.allocations.live().filter(|found| matches!(found.owner, Owner::Program(..)));
+        for address in Vec::from_iter(own.map(|found| found.range.start)) {
+            self.release(address, call, host)?;
+        }
+        for handle in Vec::from_iter(self.modules.by_handle.keys().copied()) {
+            self.unload(handle, host)?;
+        }
+        self.settings = Settings::default();
+        Ok(())
+    }
+
+    fn check_limit(&self, limit: u64) -> Reply {
+        let count = if self.side() == Side::Cuda { 7 } else { 3 };
+        require(limit < count, Code::UnsupportedLimit)
+    }
+
+    /// A limit changes nothing: the simulators have fixed ones, and fail a kernel that exceeds them.
+    pub(super) fn set_limit(&mut self, call: &Call) -> Reply {
+        let [limit, value] = call.args();
+        self.check_limit(limit)?;
+        self.settings.limits.insert(limit, value);
+        Ok(())
+    }
+
+    pub(super) fn limit(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
+        let [out, limit] = call.args();
+        self.check_limit(limit)?;
+        let value = self.settings.limits.get(&limit).or(LIMITS.get(limit as usize));
+        put_word(
+            host,
+            out,
+            *value.ok_or_else(|| unsupported(call, format_args!("for limit {limit}")))?,
+        )
+    }
+
+    pub(super) fn compute_capability(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
+        let ([major_out, minor_out, device], [major, minor]) = (call.args(), self.capability());
+        check_ordinal(device)?;
+        put_int(host, major_out, major)?;
+        put_int(host, minor_out, minor)
+    }
+
+    /// A pool keeps the attributes that it is given, and has no statistics.
+    pub(super) fn pool_attribute(&mut self, call: &Call, sets: bool, host: &mut dyn Host) -> Reply {
+        /// The only one of 64 bits that can be set. Those before it are switches, which start on.
+        const RELEASE_THRESHOLD: u64 = 4;
+        let [_, attribute, address] = call.args();
+        if !(1..=RELEASE_THRESHOLD).contains(&attribute) {
+            return Err(unsupported(call, format_args!("for attribute {attribute}")));
+        }
+        let (size, first) = if attribute == RELEASE_THRESHOLD { (8, 0) } else { (4, 1) };
+        let value = self.settings.pool_attributes.entry(attribute).or_insert(first);
+        let mut bytes = value.to_le_bytes();
+        if sets {
+            host.read(address, &mut bytes[..size])?
+        } else {
+            host.write(address, &bytes[..size])?
+        }
+        *value = u64::from_le_bytes(bytes);
+        Ok(())
+    }
+}
