@@ -62,6 +62,10 @@ pub struct Touch {
     pub size: u64,
     /// Whether it is a store.
     pub is_write: bool,
+    /// Whether it is an atomic read-modify-write.
+    pub is_atomic: bool,
+    /// The instruction's address, or 0 for a buffer that is given to `read`, `write` or their kin.
+    pub instruction: u64,
     /// The thread that made it.
     pub thread: Thread,
     /// The instruction, and the calls that led to it.

@@ -2,7 +2,7 @@
 
 use crate::Handler;
 use std::ops::Range;
-use warpdiff_hal::Fault;
+use warpdiff_hal::{Fault, Kind};
 use warpdiff_simt::SharedWords;
 
 /// The size of the host's pages.
@@ -66,6 +66,16 @@ pub trait Host {
         ".".into()
     }
 
+    /// The address of a function in the vendor's own library, or else anywhere in the process.
+    fn symbol(&mut self, _name: &str) -> Option<u64> {
+        None
+    }
+
+    /// Passes the call that is being served to the vendor's own library, if that has the function.
+    fn forward(&mut self) -> Option<u64> {
+        None
+    }
+
     /// So many bytes of its memory. A wild `size` fails before it is allocated.
     fn bytes(&mut self, address: u64, size: usize) -> Result<Vec<u8>, BadAddress> {
         let mut bytes = Vec::new();
@@ -98,4 +108,37 @@ pub trait Host {
         }
         Err(BadAddress(address))
     }
+}
+
+/// A process that has ended.
+pub struct Departed;
+
+impl Host for Departed {
+    fn read(&mut self, address: u64, _: &mut [u8]) -> Result<(), BadAddress> {
+        Err(BadAddress(address))
+    }
+
+    fn write(&mut self, address: u64, _: &[u8]) -> Result<(), BadAddress> {
+        Err(BadAddress(address))
+    }
+
+    fn map(&mut self, _: u64) -> Option<(u64, SharedWords)> {
+        None
+    }
+
+    fn unmap(&mut self, _: u64, _: u64) {}
+
+    fn protect(&mut self, _: Range<u64>, _: Protection) -> Result<(), BadAddress> {
+        Ok(())
+    }
+
+    fn call_back(&mut self, _: u64, _: &[u64], _: &mut dyn Handler) -> Result<u64, Fault> {
+        Err(Fault::new(Kind::Crash, "the program ended before a callback could run"))
+    }
+
+    fn constant(&mut self, _: &str) -> u64 {
+        0
+    }
+
+    fn print(&mut self, _: &[u8]) {}
 }
