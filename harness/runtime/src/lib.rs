@@ -8,7 +8,6 @@
 //!
 //! Internal to warpdiff: this API may change in any release.
 
-#[allow(dead_code)]
 mod api;
 mod call;
 mod caller;
@@ -17,7 +16,6 @@ pub mod context;
 mod host;
 mod hosted;
 pub mod linkage;
-#[allow(dead_code)]
 mod order;
 pub mod record;
 pub mod serve;

@@ -71,12 +71,11 @@ impl Runtime {
     /// Starts a new case. The placed buffers go, and all errors and findings. What the host code has
     /// allocated or stored in its variables stays, since it may keep pointers to that.
     pub fn reset(&mut self, options: &RunOptions, host: &mut dyn Host) -> Result<(), Fault> {
-        self.wait_for_device(host)?;
+        self.drain(host)?;
         for address in std::mem::take(&mut self.placed) {
             self.release(address, None, host)?;
         }
         self.allocations.forget_freed();
-        self.order.reset();
         (self.errors, self.outcome) = Default::default();
         self.configure(options);
         Ok(())
@@ -115,7 +114,7 @@ impl Runtime {
 
     /// Runs all the work that is still queued, and takes the outcome.
     pub fn finish(&mut self, host: &mut dyn Host) -> Outcome {
-        if let Err(fault) = self.wait_for_device(host) {
+        if let Err(fault) = self.drain(host) {
             self.outcome.failure.get_or_insert(fault);
         }
         self.take_outcome()
@@ -123,6 +122,7 @@ impl Runtime {
 
     /// The outcome so far, for host code that will not run again.
     pub fn take_outcome(&mut self) -> Outcome {
+        self.close_polls();
         self.report_unread_errors();
         let approximations = self.context.approximations();
         Outcome { approximations, ..std::mem::take(&mut self.outcome) }

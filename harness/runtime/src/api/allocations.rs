@@ -183,6 +183,17 @@ impl Runtime {
         by_address.insert(address, allocation);
     }
 
+    /// An address, as part of the allocation that has it.
+    pub(crate) fn describe_byte(&self, address: u64) -> String {
+        let found = self.allocations.holding(address);
+        found.map_or_else(|| format!("address {address:#x}"), |found| found.describe(address))
+    }
+
+    /// Says in a fault which allocation has this address.
+    pub(crate) fn in_allocation(&self, address: u64, fault: Fault) -> Fault {
+        self.allocations.holding(address).iter().fold(fault, |fault, found| found.annotate(fault))
+    }
+
     /// Explains a crash of the host's own on device memory, or on memory that has been freed.
     pub(super) fn explain_host_access(&self, touch: &Touch) -> Option<Fault> {
         let allocation = self.allocations.near(touch.address)?;

@@ -1,7 +1,7 @@
 //! Copies and fills, in one to three dimensions, and the checks of their ends.
 
 use super::rows::Rows;
-use super::work::{Action, Source};
+use super::work::{Action, Source, Work};
 use super::{Code, Error, Reply, Space, read_words, require, unsupported};
 use crate::order::{Memory, Transfer};
 use crate::{Call, Host, Runtime};
@@ -142,7 +142,7 @@ impl Runtime {
         } else {
             Source::Rows(from)
         };
-        let work = self.work(call, Action::Copy { to, to_memory, source });
+        let work = Work::new(call, Action::Copy { to, to_memory, source });
         let transfer = Transfer::Copy { from: from_memory, to: to_memory };
         Ok(self.submit(stream, work, transfer, is_async, host)?)
     }
@@ -210,7 +210,7 @@ impl Runtime {
         }
         let memory = self.check_end(call, "writes", (to, Stated::Device), host)?;
         let pattern = value.to_le_bytes()[..size as usize].to_vec();
-        let work = self.work(call, Action::Fill { to, pattern });
+        let work = Work::new(call, Action::Fill { to, pattern });
         Ok(self.submit(stream, work, Transfer::Fill(memory), is_async, host)?)
     }
 

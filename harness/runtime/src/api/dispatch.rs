@@ -25,7 +25,7 @@ impl Runtime {
         }
         let reply = self.without_device(name, call, host).unwrap_or_else(|| {
             self.check_sticky()?;
-            let reply = (self.order_call(call.stem(), call, host))
+            let reply = (self.order_call(name, call, host))
                 .or_else(|| self.on_memory(name, call, host))
                 .or_else(|| self.on_kernels(name, call, host))
                 .or_else(|| self.on_settings(name, call, host));

@@ -34,7 +34,6 @@ pub(crate) enum Code {
     NotRegistered = 713,
     LaunchFailure = 719,
     CooperativeLaunchTooLarge = 720,
-    NotPermitted = 800,
 }
 
 impl Code {

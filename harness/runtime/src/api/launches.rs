@@ -1,7 +1,7 @@
 //! `<<<>>>`, and the calls that launch a kernel.
 
 use super::modules::Function;
-use super::work::Action;
+use super::work::{Action, Work};
 use super::{Code, Error, Reply, put_word, read_words, require, unsupported};
 use crate::context::Launch;
 use crate::record::Ended;
@@ -89,14 +89,13 @@ impl Runtime {
         if flags != 0 {
             return Err(unsupported(call, "with flags"));
         }
-        let record = |runtime: &mut Self, event, host: &mut dyn Host| {
-            let call = Call { name: "hipEventRecord", words: vec![event, stream], ..call.clone() };
-            let recorded = (event != 0).then(|| runtime.order_call(call.stem(), &call, host));
-            recorded.flatten().unwrap_or(Ok(()))
+        let record = |runtime: &mut Self, event| match event {
+            0 => Ok(()),
+            _ => runtime.record_event(call, event, stream),
         };
-        record(self, start, host)?;
+        record(self, start)?;
         self.launch_kernel(call, false, host)?;
-        record(self, stop, host)
+        record(self, stop)
     }
 
     /// `cuLaunchKernel`, `hipModuleLaunchKernel` and their cooperative forms.
@@ -184,7 +183,7 @@ impl Runtime {
             ));
         }
         self.note_retry(call, &function.kernel.lowered);
-        let work = self.work(call, Action::Launch { launch, image });
+        let work = Work::new(call, Action::Launch { launch, image });
         Ok(self.enqueue(stream, work, host)?)
     }
 

@@ -1,7 +1,7 @@
 //! Allocating and freeing device, managed, pinned and stream-ordered memory.
 
 use super::allocations::{Allocation, Owner};
-use super::work::Action;
+use super::work::{Action, Work};
 use super::{Code, Error, Reply, Space, put_word, require, unsupported};
 use crate::context::Buffer;
 use crate::{Call, Host, PAGE, Runtime};
@@ -58,7 +58,7 @@ impl Runtime {
             let no_room = || unsupported(call, format!("for {size} bytes: the host has no room"));
             let (address, words) = host.map(size).ok_or_else(no_room)?;
             self.context.share(address, buffer, Some(words))?;
-            self.host_memory_added(address..address + size, name, space, host)?;
+            self.host_memory_added(address..address + size, false, host);
             address
         };
         self.note_allocation(Allocation { range: address..address + size, ..allocation }, symbol);
@@ -75,7 +75,7 @@ impl Runtime {
         let Some(allocation) = self.allocations.holding(address) else { return Ok(()) };
         let (range, space) = (allocation.range.clone(), allocation.space);
         if space != Space::Device {
-            self.host_memory_removed(range.clone(), host)?;
+            self.host_memory_removed(address, host);
         }
         self.allocations.mark_freed(address, call);
         self.recorder.iter_mut().for_each(|recorder| recorder.freed(address));
@@ -132,7 +132,7 @@ impl Runtime {
         require(out != 0, Code::InvalidValue)?;
         let stream = self.stream(call, call.words.last().copied().unwrap_or(0))?;
         let address = self.allocate(call, (Space::Device, size, 0), host)?;
-        let work = self.work(call, Action::Allocate(address..address + size));
+        let work = Work::new(call, Action::Allocate(address..address + size));
         self.enqueue(stream, work, host)?;
         put_word(host, out, address)
     }
@@ -191,7 +191,7 @@ impl Runtime {
         }
         let range = self.freeable(call, &[Space::Device, Space::Managed], host)?.range;
         self.allocations.mark_freed(address, Some(call));
-        let work = self.work(call, Action::Free(range));
+        let work = Work::new(call, Action::Free(range));
         Ok(self.enqueue(stream, work, host)?)
     }
 
@@ -216,7 +216,7 @@ impl Runtime {
         };
         self.context.share(address, buffer, None)?;
         self.context.write(address, &contents)?;
-        self.host_memory_added(range.clone(), &name, space, host)?;
+        self.host_memory_added(range.clone(), true, host);
         let owner = Owner::Program(call.name, call.caller.clone());
         self.note_allocation(Allocation { range, space, name, flags, owner, freed: None }, None);
         Ok(())

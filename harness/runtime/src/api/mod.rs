@@ -42,22 +42,22 @@ impl Handler for Runtime {
             let help = "choose a backend of the vendor that the program was built for";
             return Err(call.fault(Kind::Unsupported, why).help(help));
         }
-        self.enter_call(host)?;
+        self.enter_call(call, host)?;
         let value = self.dispatch(call, host)?;
-        self.leave_call(host)?;
+        self.leave_call(host);
         Ok(value)
     }
 
     fn touch(&mut self, touch: &Touch, host: &mut dyn Host) -> Result<(), Fault> {
-        self.host_access(touch, host)
+        self.judge_touch(touch, host)
     }
 
     fn touch_ended(&mut self, thread: Thread, host: &mut dyn Host) -> Result<(), Fault> {
-        self.host_access_ended(thread, host)
+        self.end_touch(thread, host)
     }
 
     fn idle(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
-        self.host_is_idle(host)
+        self.run_while_idle(host)
     }
 
     fn explain_crash(&mut self, touch: &Touch) -> Option<Fault> {
@@ -65,7 +65,7 @@ impl Handler for Runtime {
     }
 
     fn exiting(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
-        self.wait_for_device(host)
+        self.drain(host)
     }
 }
 
@@ -80,7 +80,7 @@ pub(crate) fn put_int(host: &mut dyn Host, address: u64, value: u64) -> Reply {
 }
 
 /// Fails with `code` unless the arguments are valid.
-fn require(is_valid: bool, code: Code) -> Reply {
+pub(crate) fn require(is_valid: bool, code: Code) -> Reply {
     if is_valid { Ok(()) } else { Err(code.into()) }
 }
 
@@ -95,7 +95,7 @@ fn read_text(host: &mut dyn Host, address: u64) -> Result<String, Error> {
 }
 
 /// The fault for a use of a call that is not implemented, as in "with an array".
-fn unsupported(call: &Call, how: impl std::fmt::Display) -> Error {
+pub(crate) fn unsupported(call: &Call, how: impl std::fmt::Display) -> Error {
     let why = format!("the emulated runtime does not have `{}` {how}", call.name);
     call.fault(Kind::Unsupported, why).into()
 }

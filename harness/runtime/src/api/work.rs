@@ -15,8 +15,6 @@ use warpdiff_simt::Footprint;
 pub(crate) struct Work {
     pub call: Call,
     action: Action,
-    /// For a launch, the allocations that its arguments point into.
-    reached: Vec<Range<u64>>,
 }
 
 pub(super) enum Action {
@@ -47,19 +45,15 @@ pub(super) enum Source {
 }
 
 impl Work {
+    pub(super) fn new(call: &Call, action: Action) -> Self {
+        Self { call: call.clone(), action }
+    }
+
     /// ``the launch of `k` ``, or the name of any other call.
     pub fn title(&self) -> String {
         match &self.action {
             Action::Launch { launch, .. } => format!("the launch of `{}`", launch.kernel.name),
             _ => format!("`{}`", self.call.name),
-        }
-    }
-
-    /// The launch, if it is one.
-    pub fn launch(&self) -> Option<&Launch> {
-        match &self.action {
-            Action::Launch { launch, .. } => Some(launch),
-            _ => None,
         }
     }
 
@@ -71,11 +65,11 @@ impl Work {
         }
     }
 
-    /// The memory that it uses, and whether it writes there. For a launch, that is a first guess.
-    pub fn touches(&self) -> Vec<(Range<u64>, bool)> {
+    /// The memory that it uses, and whether it writes there. `None` for a launch.
+    pub fn touches(&self) -> Option<Vec<(Range<u64>, bool)>> {
         let written = |range| (range, true);
-        match &self.action {
-            Action::Launch { .. } => self.reached.iter().cloned().map(written).collect(),
+        Some(match &self.action {
+            Action::Launch { .. } => return None,
             Action::Copy { to, to_memory, source } => {
                 let read = match source {
                     Source::Rows(from) => Some(from.each().map(|row| (row, false))),
@@ -86,7 +80,7 @@ impl Work {
             }
             Action::Fill { to, .. } => to.each().map(written).collect(),
             Action::Allocate(range) | Action::Free(range) => vec![written(range.clone())],
-        }
+        })
     }
 }
 
@@ -117,14 +111,6 @@ impl record::Memory for Recorded<'_> {
 }
 
 impl Runtime {
-    pub(super) fn work(&self, call: &Call, action: Action) -> Work {
-        let mut work = Work { call: call.clone(), action, reached: Vec::new() };
-        let words = work.launch().into_iter().flat_map(argument_words);
-        let reached = words.filter_map(|(_, word)| self.allocations.holding(word));
-        work.reached = reached.map(|allocation| allocation.range.clone()).collect();
-        work
-    }
-
     /// Does the work now, unless a kernel has faulted. A launch gives the bytes that it used, if
     /// `footprint` asks for them, and the module whose sites those are.
     pub(crate) fn perform(

@@ -1,120 +1,75 @@
-//! When work runs: at once, in the order of the calls.
+//! When work runs, and whether the program has ordered it.
+//!
+//! A launch, copy, fill or callback is a *task* in a stream. It runs when the host waits for it, so
+//! that a missing wait gives wrong results. It runs sooner only if the queue is full, or the host
+//! touches memory that it may use, or seems to be waiting for it outside the runtime. A verdict does
+//! not depend on that: each task has a vector clock, and two accesses race if neither's has the other.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `clock`, `queue` | streams, and what orders their tasks |
+//! | `job`, `run`, `blocking` | what a task does; running tasks; which calls wait for them |
+//! | `streams`, `events`, `function` | the calls; the work of a tested function's caller |
+//! | `ledger`, `race` | the bytes that tasks have used; the wording of a race |
+//! | `guard`, `watch`, `touch`, `polls` | seeing the host's own accesses, and judging them |
+//! | `mirror` | registered memory, of which the device has a copy |
 
-use crate::api::{Code, Error, Recorded, Reply, Space, Work, put_word};
-use crate::{Call, Host, Runtime, Thread, Touch};
-use std::ops::Range;
-use warpdiff_hal::Fault;
+mod blocking;
+mod clock;
+mod events;
+mod function;
+mod guard;
+mod job;
+mod ledger;
+mod mirror;
+mod polls;
+mod queue;
+mod race;
+mod run;
+mod streams;
+mod touch;
+mod watch;
 
+pub(crate) use blocking::{Memory, Transfer};
+
+use crate::Caller;
+use clock::{Clock, Ticket};
+use job::Job;
+use queue::Task;
+
+/// The runtime's streams and events, and the state of its checks on them.
 #[derive(Default)]
 pub(crate) struct Order {
-    streams: u64,
+    queue: queue::Queue<Job>,
+    /// The bytes of pageable memory that the queue holds copies of.
+    staged: usize,
+    streams: streams::Streams,
+    events: events::Events,
+    ledger: ledger::Ledger,
+    watch: watch::Watch,
+    polls: polls::Polls,
+    /// Tasks that a callback or a flag may have told the host of. They count once the access or
+    /// call in hand has been judged.
+    rumoured: Clock,
+    /// The callback that is running. Meanwhile the host's accesses are taken to be its own.
+    callback: Option<Callback>,
+}
+
+struct Callback {
+    ticket: Ticket,
+    clock: Clock,
+    caller: Caller,
 }
 
 impl Order {
-    pub fn reset(&mut self) {}
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Stream;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Memory {
-    Device,
-    Managed,
-    Pinned,
-    Pageable,
-}
-
-pub(crate) enum Transfer {
-    Copy { from: Memory, to: Memory },
-    Fill(Memory),
-}
-
-type Done = Result<(), Fault>;
-
-impl Runtime {
-    /// Makes a stream, and gives its handle.
-    pub fn make_stream(&mut self) -> u64 {
-        self.order.streams += 1;
-        self.order.streams + 2
+    /// What comes before the host code that is running.
+    fn seen(&self) -> &Clock {
+        self.callback.as_ref().map_or(self.queue.host(), |callback| &callback.clock)
     }
 
-    pub(crate) fn stream(&mut self, _: &Call, handle: u64) -> Result<Stream, Error> {
-        if handle <= self.order.streams + 2 { Ok(Stream) } else { Err(Code::InvalidHandle.into()) }
-    }
-
-    pub(crate) fn enqueue(&mut self, _: Stream, work: Work, host: &mut dyn Host) -> Done {
-        self.perform(&work, false, host).map(drop)
-    }
-
-    pub(crate) fn submit(
-        &mut self,
-        stream: Stream,
-        work: Work,
-        _: Transfer,
-        _: bool,
-        host: &mut dyn Host,
-    ) -> Done {
-        self.enqueue(stream, work, host)
-    }
-
-    pub(crate) fn before_reading(&mut self, _: Stream, _: bool, _: &mut dyn Host) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn wait_for_device(&mut self, _: &mut dyn Host) -> Done {
-        if let Some(recorder) = &mut self.recorder {
-            recorder.waited(None, &mut Recorded(&mut *self.context));
-        }
-        Ok(())
-    }
-
-    pub(crate) fn order_call(
-        &mut self,
-        stem: &str,
-        call: &Call,
-        host: &mut dyn Host,
-    ) -> Option<Reply> {
-        Some(match stem {
-            "DeviceSynchronize" | "StreamSynchronize" | "StreamDestroy" => {
-                self.wait_for_device(host).map_err(Error::from)
-            }
-            "StreamCreate" => put_word(host, call.args::<1>()[0], self.make_stream()),
-            _ => return None,
-        })
-    }
-
-    pub(crate) fn host_memory_added(
-        &mut self,
-        _: Range<u64>,
-        _: &str,
-        _: Space,
-        _: &mut dyn Host,
-    ) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn host_memory_removed(&mut self, _: Range<u64>, _: &mut dyn Host) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn enter_call(&mut self, _: &mut dyn Host) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn leave_call(&mut self, _: &mut dyn Host) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn host_access(&mut self, _: &Touch, _: &mut dyn Host) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn host_access_ended(&mut self, _: Thread, _: &mut dyn Host) -> Done {
-        Ok(())
-    }
-
-    pub(crate) fn host_is_idle(&mut self, _: &mut dyn Host) -> Done {
-        Ok(())
+    /// The queued tasks that could be running beside that code on a GPU.
+    fn concurrent(&self) -> impl Iterator<Item = &Task<Job>> {
+        let running = self.callback.as_ref().map(|callback| callback.ticket);
+        self.queue.tasks().filter(move |task| !running.is_some_and(|it| task.clock.has(it)))
     }
 }

@@ -226,11 +226,21 @@ impl Recorder {
     /// To be called when the host has waited for the device, in any call. What launches have changed
     /// in pinned and managed memory has then reached it.
     pub fn waited(&mut self, place: Option<Place>, memory: &mut dyn Memory) {
+        for address in self.changed() {
+            self.waited_for(address, place.clone(), memory);
+        }
+    }
+
+    /// The same, for one allocation alone.
+    pub fn waited_for(&mut self, address: u64, place: Option<Place>, memory: &mut dyn Memory) {
+        self.reached_host(address, (place, Route::Wait), memory);
+    }
+
+    /// The allocations whose changes have not reached the host, in the order they were made.
+    pub fn changed(&self) -> Vec<u64> {
         let changed = self.live.values().filter(|live| live.is_changed);
         let changed = changed.map(|live| (live.number, live.allocation.address));
-        for (_, address) in BTreeSet::from_iter(changed) {
-            self.reached_host(address, (place.clone(), Route::Wait), memory);
-        }
+        BTreeMap::from_iter(changed).into_values().collect()
     }
 
     /// In place of [`Self::waited`], for a runtime that sees the host's own accesses: to be called
