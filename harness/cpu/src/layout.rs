@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use warpdiff_hal::{Fault, Kind, Place};
+use warpdiff_hal::{Fault, Kernel, Kind, Place};
 
 /// An exported function that gives the addresses from which the offsets below count.
 pub(super) const ORIGINS: &str = "warpdiff_origins";
@@ -20,8 +20,8 @@ pub(super) const GLOBAL_GAP_AFTER: usize = 1 << 10;
 pub(super) struct HostImage {
     #[serde(with = "serde_bytes")]
     pub shared_object: Vec<u8>,
-    /// For each kernel.
-    pub shared: Vec<SharedMemory>,
+    /// In the order of the module's kernels.
+    pub kernels: Vec<PlacedKernel>,
     /// The library's writable data, as offsets from its data origin.
     pub data: Vec<Range<isize>>,
     /// Whether subnormal numbers are taken as zero.
@@ -30,6 +30,36 @@ pub(super) struct HostImage {
     pub takes_turns: bool,
     pub patches: Patches,
     pub map: AddressMap,
+}
+
+/// A kernel in a library. Its addresses are counted from the library's start.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct PlacedKernel {
+    pub described: Kernel,
+    /// The function that runs its threads.
+    pub entry: u64,
+    /// The function of its `lowered` name.
+    pub function: u64,
+    pub shared: SharedMemory,
+    /// Why it can't run. Host code may launch other kernels all the same.
+    pub refusal: Option<Fault>,
+}
+
+/// What follows the last byte of the host's library in the image of a `[[call]]`. A loader ignores it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct CalledImage {
+    /// A [`HostImage`].
+    #[serde(with = "serde_bytes")]
+    pub device: Vec<u8>,
+    pub shadows: Vec<Shadow>,
+}
+
+/// A function or variable of the host's library, which may stand for the device's of the same name.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Shadow {
+    pub lowered: String,
+    /// Counted from the library's start.
+    pub bytes: Range<u64>,
 }
 
 /// The instructions that a run without the sanitizers can do better than. See `run/patches.rs`.
@@ -65,6 +95,7 @@ pub(super) struct SharedMemory {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct PlacedVariable {
     pub name: String,
+    pub lowered: String,
     pub offset: isize,
     pub size: usize,
 }
@@ -97,8 +128,26 @@ impl HostImage {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Fault> {
-        rmp_serde::from_slice(bytes).map_err(|error| {
-            Fault::new(Kind::Compile, format!("this module was not built for the host: {error}"))
-        })
+        rmp_serde::from_slice(bytes).map_err(foreign_module)
     }
+}
+
+impl CalledImage {
+    /// The library, then this, then the library's length.
+    pub fn append_to(&self, mut library: Vec<u8>) -> Vec<u8> {
+        let length = library.len() as u64;
+        rmp_serde::encode::write(&mut library, self).expect("plain data can be written to memory");
+        library.extend(length.to_le_bytes());
+        library
+    }
+
+    pub fn at_the_end_of(image: &[u8]) -> Result<Self, Fault> {
+        let bytes = (image.split_last_chunk())
+            .and_then(|(rest, &length)| rest.get(u64::from_le_bytes(length) as usize..));
+        rmp_serde::from_slice(bytes.unwrap_or_default()).map_err(foreign_module)
+    }
+}
+
+fn foreign_module(error: rmp_serde::decode::Error) -> Fault {
+    Fault::new(Kind::Compile, format!("this module was not built for the host: {error}"))
 }

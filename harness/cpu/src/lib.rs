@@ -6,6 +6,9 @@
 //! block on one OS thread, with a fiber for each GPU thread. `layout` is what the first hands to the
 //! second, and `run/abi.rs` is what the loaded code and the scheduler share.
 //!
+//! For a `[[call]]`, [`build_library`] builds the host code too, and the runtime that it calls has
+//! its kernels as [`DeviceCode`].
+//!
 //! Internal to warpdiff: this API may change in any release.
 
 mod compile;
@@ -13,9 +16,13 @@ mod host_compiler;
 mod layout;
 mod run;
 
+pub use compile::runtime_major;
 pub use host_compiler::HostCompiler;
+pub use run::{DeviceCode, Launched};
 
-use warpdiff_hal::{Device, Side, Toolchain, Unavailable};
+use std::path::PathBuf;
+use warpdiff_cxx::{calls, strip};
+use warpdiff_hal::{Device, Fault, Kind, Module, Side, Toolchain, Unavailable, Unit};
 
 /// The host, standing in for sm_90 or gfx942.
 pub fn device(side: Side) -> Result<Box<dyn Device>, Unavailable> {
@@ -44,6 +51,19 @@ pub fn toolchain_with(side: Side, command: &str) -> Result<Box<dyn Toolchain>, U
         hardware_present: false,
     })?;
     Ok(Box::new(compile::HostToolchain::new(compiler, side)))
+}
+
+/// Builds a unit that has calls into a shared library, linked with the files of `runtime`.
+pub fn build_library(
+    side: Side,
+    lanes: u32,
+    unit: &Unit,
+    runtime: &[PathBuf],
+) -> Result<Module, Fault> {
+    let compiler = HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+    let toolchain = compile::HostToolchain::new(compiler, side).with_lanes(lanes);
+    let called = compile::Called { entries: &calls::entries(&unit.build.calls), runtime };
+    strip::for_call(unit, called.entries, &|unit| toolchain.library(unit, called))
 }
 
 /// For the fuzzer: rewrites any text as source, and says whether its lines stayed where they were.

@@ -10,7 +10,7 @@
 #define WARPDIFF_EXPORT_KERNEL(function, ...)                                          \
   WARPDIFF_EXPORT constexpr auto function##_description = __describe(&__VA_ARGS__);    \
   WARPDIFF_EXPORT void function(__Start* __start) noexcept {                           \
-    __run_threads<&__VA_ARGS__>(*__start, &__VA_ARGS__);                                \
+    __run_threads(*__start, &__VA_ARGS__);                                             \
   }
 
 #define WARPDIFF_EXPORT_SYMBOL(function, ...)                                          \
@@ -107,11 +107,27 @@ WARPDIFF_UNINSTRUMENTED void call_for_each_thread(
   }
 }
 
-template <auto Kernel, class... Parameters, size_t... Index>
-WARPDIFF_UNINSTRUMENTED void run_threads(const ThreadStart& start, std::index_sequence<Index...>) {
-  call_for_each_thread<Parameters...>(start, reinterpret_cast<void (*)(typename Argument<Parameters>::Passed...)>(Kernel),
+template <class... Parameters, size_t... Index>
+WARPDIFF_UNINSTRUMENTED void run_threads(const ThreadStart& start, void (*kernel)(), std::index_sequence<Index...>) {
+  call_for_each_thread<Parameters...>(start, reinterpret_cast<void (*)(typename Argument<Parameters>::Passed...)>(kernel),
                                       *static_cast<Parameters*>(const_cast<void*>(start.block->args[Index]))...);
 }
+
+// The kernels that host code launches are not known by name. Each refers to these two members, and
+// `src/compile/library/device.rs` finds it by that.
+template <class... Parameters>
+struct KernelTaking {
+  static constexpr Words<1 + sizeof...(Parameters)> description = {{sizeof...(Parameters), parameter<Parameters>()...}};
+
+  static WARPDIFF_UNINSTRUMENTED void run(const ThreadStart* start) noexcept {
+    run_threads<Parameters...>(*start, start->block->kernel, std::index_sequence_for<Parameters...>());
+  }
+
+  static WARPDIFF_INLINE void mark_kernel() { __asm__ volatile("" : : "r"(&run), "r"(&description)); }
+};
+
+template <class... Parameters>
+KernelTaking<std::decay_t<Parameters>...> parameters(Parameters&...);
 
 struct Origins {
   char *data, *thread_local_data;
@@ -132,11 +148,12 @@ constexpr warpdiff::Words<1> __measure(T*) {
   return {{sizeof(T)}};
 }
 
-template <auto Kernel, class... Parameters>
-void __run_threads(const __Start& start, void (*)(Parameters...)) {
-  warpdiff::run_threads<Kernel, Parameters...>(start, std::index_sequence_for<Parameters...>());
+template <class... Parameters>
+void __run_threads(const __Start& start, void (*kernel)(Parameters...)) {
+  warpdiff::run_threads<Parameters...>(start, reinterpret_cast<void (*)()>(kernel), std::index_sequence_for<Parameters...>());
 }
 
+#ifndef WARPDIFF_HOST_PASS
 extern "C" {
 char warpdiff_data_origin;
 // Its initialiser puts it in .tdata, before the shared variables, whose alignment then leaves a gap.
@@ -171,5 +188,6 @@ extern "C" void __assert_fail(const char* condition, const char* file, unsigned 
 }
 
 extern "C" void abort() noexcept { warpdiff::stop(warpdiff::Wait::trap, "the kernel aborted", {}); }
+#endif
 
 #endif

@@ -92,6 +92,7 @@ struct BlockContext {
   char* dynamic_shared;
   char *static_shared, *static_shared_end;
   const void* const* args;
+  void (*kernel)();
   u64 poison;
   void (*wait)(const void* fiber, WaitRequest*);
   const void* ticket;

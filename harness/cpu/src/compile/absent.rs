@@ -18,6 +18,15 @@ static HEADERS: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
+/// Of the runtime API. Where host code is set aside, no such name is left.
+static RUNTIME_NAMES: LazyLock<Regex> = LazyLock::new(|| {
+    whole(&[
+        r"(?:cuda|hip)(?:Graph|Texture|Surface|Array|Ipc|MemPool|Module|Library|Launch(?:Config|Attribute))\w*",
+        r"(?:cuda|hip)(?:Malloc|Memcpy|Memset)(?:3D|Array|Peer)\w*|(?:cuda|hip)(?:Extent|PitchedPtr)",
+        r"(?:cuda|hip)(?:Mem(?:Prefetch|Advise)|Stream(?:Begin|End|Is)Captur|Occupancy|Device[GS]etLimit)\w*",
+    ])
+});
+
 static CUDA_NAMES: LazyLock<Regex> = LazyLock::new(|| {
     whole(&[
         r"__nv_(?:atomic|fp128|memcpy_async|is_extended)_\w+",
@@ -50,5 +59,5 @@ pub(super) fn is_header(name: &str) -> bool {
 
 /// Whether it is a function, a type or a constant of this side's vendor.
 pub(super) fn is_name(side: Side, name: &str) -> bool {
-    if side == Side::Hip { &HIP_NAMES } else { &CUDA_NAMES }.is_match(name)
+    RUNTIME_NAMES.is_match(name) || if side == Side::Hip { &HIP_NAMES } else { &CUDA_NAMES }.is_match(name)
 }

@@ -3,7 +3,8 @@
 use super::elf::ObjectFile;
 use super::rewrite::Rewritten;
 use super::{HostBuild, diagnostics, entries, instrument, lines, machine_fault, patches};
-use crate::layout::HostImage;
+use crate::layout::{HostImage, PlacedKernel};
+use std::error::Error;
 use warpdiff_hal::{Architecture, Class, Fault, Kernel, Kind, Module, Parameter, Place, Symbol};
 
 /// What one rewriting of the source was built into.
@@ -11,6 +12,25 @@ pub(super) struct Built {
     pub module: Module,
     /// The lines at which it converts a floating-point value to an integer as the host does.
     pub conversions: Vec<Place>,
+}
+
+/// A kernel, and the names of its parts in the library.
+pub(super) struct Entry {
+    pub name: String,
+    /// The function from which all its code is reached.
+    pub function: String,
+    /// The function that runs its threads.
+    pub run: String,
+    /// The words that describe its parameters.
+    pub description: String,
+}
+
+impl Entry {
+    /// That of one of the spec's kernels.
+    fn exported((index, name): (usize, &String)) -> Self {
+        let (name, function) = (name.clone(), entries::kernel(index));
+        Self { name, run: function.clone(), description: entries::description(&function), function }
+    }
 }
 
 impl HostBuild<'_> {
@@ -24,41 +44,16 @@ impl HostBuild<'_> {
             ObjectFile::parse(object).map_err(machine_fault)?,
             ObjectFile::parse(shared_object).map_err(machine_fault)?,
         );
-        let arch = Architecture::default_for(self.side);
-        let (mut kernels, mut shared, mut symbols) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, name) in self.unit.build.kernels.iter().enumerate() {
-            let lowered = entries::kernel(index);
-            let reach = compiled.reach(&lowered).map_err(machine_fault)?;
-            let reached = reach.marks("unsupported");
-            let reached: Vec<_> = (0..)
-                .zip(&source.foreign)
-                .filter(|(index, _)| reached.contains(index))
-                .map(|(_, foreign)| foreign)
-                .collect();
-            if !reached.is_empty() {
-                return Err(diagnostics::unsupported(self.side, &reached));
-            }
-            let memory = linked.shared(&reach).map_err(machine_fault)?;
-            let static_shared = memory.variables.iter().map(|variable| variable.size as u64).sum();
-            if static_shared > arch.static_shared_limit {
-                let message = format!(
-                    "`{name}` has {static_shared} bytes of static shared memory, and {} allows {}",
-                    arch, arch.static_shared_limit
-                );
-                return Err(Fault::new(Kind::Resource, message));
-            }
-            let words = compiled.words(&entries::description(&lowered)).map_err(machine_fault)?;
-            kernels.push(Kernel {
-                name: name.clone(),
-                lowered,
-                // The first word only keeps the array from being empty.
-                parameters: words.iter().skip(1).map(|&word| parameter(word)).collect(),
-                static_shared,
-                max_threads: reach.marks("bound").into_iter().filter(|&bound| bound > 0).min(),
-                usage: None,
-            });
-            shared.push(memory);
-        }
+        let wanted = match self.called {
+            Some(_) => self.marked_kernels(&compiled, &linked)?,
+            None => self.unit.build.kernels.iter().enumerate().map(Entry::exported).collect(),
+        };
+        let place = |entry| self.place(entry, &compiled, &linked, source).map_err(machine_fault);
+        let placed: Vec<_> = wanted.into_iter().map(place).collect::<Result<_, _>>()?;
+        let refusal = placed.iter().find_map(|kernel| kernel.refusal.clone());
+        refusal.filter(|_| self.called.is_none()).map_or(Ok(()), Err)?;
+        let kernels = placed.iter().map(|kernel| kernel.described.clone()).collect();
+        let mut symbols = Vec::new();
         for (index, name) in self.unit.build.symbols.iter().enumerate() {
             let lowered = entries::symbol(index);
             let words = compiled.words(&entries::description(&lowered)).map_err(machine_fault)?;
@@ -73,7 +68,7 @@ impl HostBuild<'_> {
         let flush = self.flags.flush();
         let image = HostImage {
             shared_object: shared_object.to_vec(),
-            shared,
+            kernels: placed,
             data,
             flush,
             takes_turns: !linked.addresses(|function| function == instrument::TAKE_TURN).is_empty(),
@@ -85,6 +80,41 @@ impl HostBuild<'_> {
             module: Module { image, kernels, symbols, warnings, ..Module::default() },
             conversions,
         })
+    }
+
+    fn place(
+        &self,
+        Entry { name, function, run, description }: Entry,
+        compiled: &ObjectFile,
+        linked: &ObjectFile,
+        source: &Rewritten,
+    ) -> Result<PlacedKernel, Box<dyn Error>> {
+        let (arch, reach) = (Architecture::default_for(self.side), compiled.reach(&function)?);
+        let shared = linked.shared(&reach)?;
+        let static_shared = shared.variables.iter().map(|variable| variable.size as u64).sum();
+        let foreign = source.foreign_at(&reach.marks("unsupported"));
+        let refusal = if !foreign.is_empty() {
+            Some(diagnostics::unsupported(self.side, &foreign))
+        } else if static_shared > arch.static_shared_limit {
+            let message = format!(
+                "`{name}` has {static_shared} bytes of static shared memory, and {} allows {}",
+                arch, arch.static_shared_limit
+            );
+            Some(Fault::new(Kind::Resource, message))
+        } else {
+            None
+        };
+        let (entry, address) = (linked.address(&run)?, linked.address(&function)?);
+        let described = Kernel {
+            name,
+            lowered: function,
+            // The first word only keeps the array from being empty.
+            parameters: compiled.words(&description)?.into_iter().skip(1).map(parameter).collect(),
+            static_shared,
+            max_threads: reach.marks("bound").into_iter().filter(|&bound| bound > 0).min(),
+            usage: None,
+        };
+        Ok(PlacedKernel { described, entry, function: address, shared, refusal })
     }
 }
 

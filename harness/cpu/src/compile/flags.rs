@@ -189,6 +189,30 @@ impl Flags {
         }
     }
 
+    /// Those for the host's pass of a library. The flags' arithmetic is for device code alone.
+    pub fn host_pass_options(&self) -> Vec<&'static str> {
+        let mut options = vec![
+            self.standard.unwrap_or("-std=c++17"),
+            "-O1",
+            "-w",
+            "-pipe",
+            "-fPIC",
+            "-fvisibility=hidden",
+            "-fno-strict-aliasing",
+            "-ffp-contract=off",
+            "-Wno-narrowing",
+            // The linker then drops the device's functions, which need the emulator.
+            "-ffunction-sections",
+            "-fdata-sections",
+            "-gdwarf-4",
+            "-g1",
+            "-DWARPDIFF_HOST_PASS",
+            "-DWARPDIFF_CHECKS_MASKS=0",
+        ];
+        options.extend(super::instrument::FRAMES.iter().chain(&self.side_macros));
+        options
+    }
+
     /// The options that every step takes, and that a precompiled header must share with its users.
     pub fn options(&self, family: CompilerFamily) -> Vec<String> {
         let mut options = vec![

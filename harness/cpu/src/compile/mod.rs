@@ -12,6 +12,7 @@ mod flags;
 mod gaps;
 mod headers;
 mod instrument;
+mod library;
 mod lines;
 mod patches;
 mod rewrite;
@@ -20,8 +21,10 @@ use crate::host_compiler::HostCompiler;
 use describe::Built;
 use flags::Flags;
 use headers::HeaderFolder;
+pub(crate) use library::Called;
+pub use library::runtime_major;
 pub(crate) use rewrite::keeps_lines;
-use rewrite::{Foreign, Rewritten, Source};
+use rewrite::{Foreign, Rewritten, Source, Space, launches};
 use std::fmt::Display;
 use std::fs;
 use std::path::PathBuf;
@@ -52,6 +55,32 @@ impl HostToolchain {
     pub fn with_lanes(self, lanes: u32) -> Self {
         Self { lanes, ..self }
     }
+
+    fn prepare<'a>(
+        &'a self,
+        unit: &'a Unit,
+        called: Option<Called<'a>>,
+    ) -> Result<HostBuild<'a>, Fault> {
+        if unit.build.is_prebuilt() {
+            let help = format!("run it on {}", diagnostics::backends_for_gpu_code(self.side));
+            return Err(unit.build.needs_source("the cpu backends need").help(help));
+        }
+        let flags = Flags::of(unit.build, self.side);
+        let mut options = flags.options(self.compiler.family());
+        options.push(format!("-DWARPDIFF_LANES={}", self.lanes));
+        let functions = unit.build.calls.iter().map(|call| call.function.clone());
+        Ok(HostBuild {
+            compiler: &self.compiler,
+            side: self.side,
+            lanes: self.lanes,
+            unit,
+            called,
+            roots: unit.build.kernels.iter().cloned().chain(functions).collect(),
+            options,
+            staged: sources::stage(unit.sources, unit.scratch, |file| file.text.clone())?,
+            flags,
+        })
+    }
 }
 
 impl Toolchain for HostToolchain {
@@ -66,36 +95,8 @@ impl Toolchain for HostToolchain {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Module, Fault> {
-        if unit.build.is_prebuilt() {
-            let help = format!("run it on {}", diagnostics::backends_for_gpu_code(self.side));
-            return Err(unit.build.needs_source("the cpu backends need").help(help));
-        }
-        let flags = Flags::of(unit.build, self.side);
-        let mut options = flags.options(self.compiler.family());
-        options.push(format!("-DWARPDIFF_LANES={}", self.lanes));
-        let build = HostBuild {
-            compiler: &self.compiler,
-            side: self.side,
-            unit,
-            options,
-            staged: sources::stage(unit.sources, unit.scratch, |file| file.text.clone())?,
-            flags,
-        };
-        let mut module = build.run()?;
-        let files = depfile::read(&build.path(DEPFILE), unit.scratch).map_err(machine_fault)?;
-        let is_ours = |file: &PathBuf| {
-            std::path::absolute(unit.cache.root()).is_ok_and(|root| file.starts_with(root))
-        };
-        module.reads =
-            self.compiler.reads(files.into_iter().filter(|file| !is_ours(file)).collect());
-        module.warnings.extend(build.flags.warnings.iter().cloned());
-        if build.flags.contracts() && !flags::host_fuses() {
-            module.warnings.push("this processor has no FMA, so nothing is fused".to_owned());
-        }
-        if self.side == Side::Hip && unit.build.compat {
-            module.renames = renames::used(unit.sources).iter().map(ToString::to_string).collect();
-        }
-        Ok(module)
+        let build = self.prepare(unit, None)?;
+        build.finish(build.run()?)
     }
 }
 
@@ -103,7 +104,11 @@ impl Toolchain for HostToolchain {
 struct HostBuild<'a> {
     compiler: &'a HostCompiler,
     side: Side,
+    lanes: u32,
     unit: &'a Unit<'a>,
+    called: Option<Called<'a>>,
+    /// The kernels or functions that the spec names.
+    roots: Vec<String>,
     flags: Flags,
     options: Vec<String>,
     staged: Staged,
@@ -113,7 +118,7 @@ impl HostBuild<'_> {
     /// Builds with the cached headers and every rewrite. If that fails, finds out whether the
     /// source, the cache or the rewriting is to blame.
     fn run(&self) -> Result<Module, Fault> {
-        let cuda_names = self.side == Side::Cuda || self.unit.build.compat;
+        let cuda_names = self.cuda_names();
         let options = (&self.options, instrument::options(self.compiler));
         let key = format!("{} {options:?} {}", self.compiler.fingerprint(), headers::digest());
         // A precompiled header remembers where its sources were, and a cache can be moved.
@@ -126,7 +131,7 @@ impl HostBuild<'_> {
         });
         let cached = cached.and_then(std::path::absolute).map(HeaderFolder);
         if let Some(headers) = cached.ok().filter(HeaderFolder::is_current) {
-            let source = self.preprocess(&headers);
+            let source = self.device_text(&headers);
             match source.and_then(|source| self.build_fully(&headers, self.source(&source))) {
                 // Damaged headers may fail in any way.
                 Err(fault) if matches!(fault.kind, Kind::Compile | Kind::Unavailable) => {}
@@ -136,7 +141,7 @@ impl HostBuild<'_> {
         let headers = HeaderFolder::write(&self.path("include"), self.side, cuda_names)
             .map_err(machine_fault)?;
         headers.compile_runtime(self.compiler, &self.options).map_err(machine_fault)?;
-        let source = self.preprocess(&headers)?;
+        let source = self.device_text(&headers)?;
         let source = self.source(&source);
         let mut plain = self.build(&headers, &source.least())?.module;
         match self.build_fully(&headers, source) {
@@ -160,8 +165,35 @@ impl HostBuild<'_> {
         }
     }
 
+    /// Adds what the build has read, renamed and ignored.
+    fn finish(&self, mut module: Module) -> Result<Module, Fault> {
+        let Unit { build, sources, scratch, cache } = self.unit;
+        let mut files = depfile::read(&self.path(DEPFILE), scratch).map_err(machine_fault)?;
+        if self.called.is_some() {
+            let more = depfile::read(&self.path(library::HOST_DEPFILE), scratch);
+            files.extend(more.map_err(machine_fault)?);
+        }
+        let is_ours = |file: &PathBuf| {
+            std::path::absolute(cache.root()).is_ok_and(|root| file.starts_with(root))
+        };
+        module.reads =
+            self.compiler.reads(files.into_iter().filter(|file| !is_ours(file)).collect());
+        module.warnings.extend(self.flags.warnings.iter().cloned());
+        if self.flags.contracts() && !flags::host_fuses() {
+            module.warnings.push("this processor has no FMA, so nothing is fused".to_owned());
+        }
+        if self.side == Side::Hip && build.compat {
+            module.renames = renames::used(sources).iter().map(ToString::to_string).collect();
+        }
+        Ok(module)
+    }
+
+    fn cuda_names(&self) -> bool {
+        self.side == Side::Cuda || self.unit.build.compat
+    }
+
     fn source<'a>(&'a self, text: &'a str) -> Source<'a> {
-        let entries = [&self.unit.build.kernels[..], &self.unit.build.symbols];
+        let entries = [&self.roots[..], &self.unit.build.symbols];
         Source { text, side: self.side, compiler: self.compiler.family(), entries }
     }
 
@@ -202,22 +234,34 @@ impl HostBuild<'_> {
         Err(machine::blame(fault, &log, self.unit.scratch))
     }
 
+    fn device_text(&self, headers: &HeaderFolder) -> Result<String, Fault> {
+        self.preprocess(headers, Space::Device, DEPFILE)
+    }
+
     /// The user's text with macros expanded and headers included, less those of the prelude.
-    fn preprocess(&self, headers: &HeaderFolder) -> Result<String, Fault> {
+    fn preprocess(&self, headers: &HeaderFolder, pass: Space, depfile: &str) -> Result<String, Fault> {
         let main = std::path::absolute(&self.staged.main).map_err(machine_fault)?;
-        let text = entries::unit(&main.to_string_lossy(), self.unit.build);
+        let (main, mut command) = (main.to_string_lossy(), self.command(headers));
+        let text = match self.called {
+            Some(_) => self.library_unit(&main, pass),
+            None => entries::unit(&main, self.unit.build),
+        };
         fs::write(self.path(UNIT), text).map_err(machine_fault)?;
-        let mut command = self.command(headers);
+        command.arg("-isystem").arg(self.path(library::GENERATED));
         command
             .args(["-E", "-DWARPDIFF_PREPROCESSING", "-MD", "-MT", "module", "-MF"])
-            .arg(self.path(DEPFILE))
+            .arg(self.path(depfile))
             .args(&self.flags.macros);
         command.arg("-imacros").arg(headers.0.join("warpdiff/prelude.h"));
         for folder in &self.staged.include {
             command.arg("-I").arg(folder);
         }
         let text = self.step(command.arg(self.path(UNIT)), &[])?;
-        Ok(self.staged.restore_paths(&String::from_utf8_lossy(&text)))
+        let text = self.staged.restore_paths(&String::from_utf8_lossy(&text));
+        Ok(match self.called {
+            Some(_) => launches::rewrite(&text, pass, self.compiler.family()),
+            None => text,
+        })
     }
 
     fn build(&self, headers: &HeaderFolder, source: &Rewritten) -> Result<Built, Fault> {
@@ -233,11 +277,14 @@ impl HostBuild<'_> {
         compile.arg("-include").arg(headers.prelude()).arg("-c").arg(&text).arg("-o").arg(&object);
         self.step(&mut compile, &source.foreign)?;
         let compiled = fs::read(&object).map_err(machine_fault)?;
-        fs::write(&object, gaps::insert(&compiled).map_err(machine_fault)?)
-            .map_err(machine_fault)?;
+        let mut padded = gaps::insert(&compiled).map_err(machine_fault)?;
         // No -ffast-math here: it would link in code that changes the process's mode at load.
         let mut link = self.compiler.command();
         link.args(["-shared", "-Wl,--gc-sections,-z,defs,-z,now,-Bsymbolic,--as-needed"]);
+        if self.called.is_some() {
+            self.hide_host_code(&mut padded, &mut link)?;
+        }
+        fs::write(&object, padded).map_err(machine_fault)?;
         link.arg(instrument::WRAPS).arg(&object).arg(headers.runtime());
         self.step(link.arg("-o").arg(&shared_object), &source.foreign)?;
         self.describe(&compiled, &fs::read(shared_object).map_err(machine_fault)?, source)

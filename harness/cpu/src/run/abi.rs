@@ -46,6 +46,8 @@ pub(super) struct BlockContext {
     /// From the first of the kernel's `__shared__` variables to the end of the last.
     pub static_shared: [*mut u8; 2],
     pub args: *const *const u8,
+    /// The kernel itself, where its entry serves every kernel of the same parameters.
+    pub kernel: *const u8,
     /// What a thread gets where the GPU's result is undefined.
     pub poison: u64,
     /// Suspends a fiber until its request is answered.

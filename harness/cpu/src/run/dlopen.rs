@@ -3,20 +3,23 @@
 use super::abi::{KernelEntry, Origins, SanitizerHooks, SetFlush};
 use super::patches::Patcher;
 use super::sanitize::{HOOKS, LineIndex};
-use crate::layout::{AddressMap, HostImage, ORIGINS, PlacedVariable, SharedMemory};
+use crate::layout::{AddressMap, HostImage, ORIGINS, PlacedKernel, PlacedVariable, SharedMemory};
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use warpdiff_hal::{Fault, Module};
+use warpdiff_hal::{Fault, Kernel, Symbol};
 
 /// A kernel of a loaded module.
 pub(super) struct LoadedKernel {
-    pub name: String,
+    pub described: Kernel,
     pub entry: KernelEntry,
+    /// See [`PlacedKernel::function`].
+    pub function: usize,
     pub shared: SharedMemory,
+    pub refusal: Option<Fault>,
 }
 
 /// A loaded module.
@@ -49,31 +52,34 @@ impl Drop for FloatModeGuard<'_> {
 }
 
 impl LoadedModule {
-    pub fn load(module: &Module) -> Result<Self, Fault> {
-        Self::link(module, HostImage::from_bytes(&module.image)?).map_err(|error| {
+    pub fn load(image: &[u8], symbols: &[Symbol]) -> Result<Self, Fault> {
+        Self::link(HostImage::from_bytes(image)?, symbols).map_err(|error| {
             let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
             warpdiff_cxx::machine::fault("load the compiled module", format!("{error}{cause}"))
         })
     }
 
-    fn link(module: &Module, image: HostImage) -> Result<Self, Box<dyn Error>> {
+    fn link(image: HostImage, symbols: &[Symbol]) -> Result<Self, Box<dyn Error>> {
         let code = open(&image.shared_object)?;
         // SAFETY: `warpdiff/entry.h` gives these functions these types, and the image's ranges
         // are the library's own sections.
         unsafe {
             let origins: unsafe extern "C" fn() -> Origins = *code.get(ORIGINS)?;
             let data = origins().data;
+            let base = data.wrapping_offset(image.map.extent.start);
             let mut kernels = Vec::new();
-            for (kernel, shared) in module.kernels.iter().zip(image.shared) {
-                let entry = *code.get(&kernel.lowered)?;
-                kernels.push(LoadedKernel { name: kernel.name.clone(), entry, shared });
+            for PlacedKernel { described, entry, function, shared, refusal } in image.kernels {
+                let entry = std::mem::transmute::<*mut u8, KernelEntry>(base.add(entry as usize));
+                let function = base.add(function as usize).expose_provenance();
+                kernels.push(LoadedKernel { described, entry, function, shared, refusal });
             }
             let mut variables = Vec::new();
-            for symbol in &module.symbols {
+            for symbol in symbols {
                 let address: unsafe extern "C" fn() -> isize = *code.get(&symbol.lowered)?;
                 let offset = address() - data as isize;
                 variables.push(PlacedVariable {
                     name: symbol.name.clone(),
+                    lowered: symbol.lowered.clone(),
                     offset,
                     size: symbol.size,
                 });
@@ -85,7 +91,6 @@ impl LoadedModule {
             let pristine = image.data.iter().map(copy).collect();
             let set_flush = image.flush.then_some(*code.get("warpdiff_set_flush")?);
             let hooks: *mut u8 = *code.get("warpdiff_hooks")?;
-            let base = data.wrapping_offset(image.map.extent.start);
             Ok(Self {
                 kernels,
                 takes_turns: image.takes_turns,

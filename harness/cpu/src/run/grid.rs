@@ -83,14 +83,14 @@ pub(super) struct GridRun<'a> {
 }
 
 impl<'a> GridRun<'a> {
-    /// A launch whose buffers are in the arena at `base`.
+    /// A launch whose buffers are in the arena at `base`. Only a watched one can give a footprint.
     pub fn new(
         module: &'a LoadedModule,
         launch: &'a PackedLaunch,
         base: u64,
         (side, warp_size): (Side, u32),
         options: &RunOptions,
-        buffers: Option<&'a WatchedBuffers>,
+        (buffers, footprint): (Option<&'a WatchedBuffers>, bool),
     ) -> Self {
         let copy = |bytes: Vec<u8>| {
             let mut copy = aligned(bytes.len());
@@ -100,7 +100,7 @@ impl<'a> GridRun<'a> {
             copy
         };
         // Poisoning shared memory and watching it are left to this crate, which has its bytes.
-        let order = Options { schedule: options.schedule, ..Options::default() };
+        let order = Options { schedule: options.schedule, footprint, ..Options::default() };
         let PackedLaunch { grid, block, shared, .. } = *launch;
         let shape = Launch { grid, block, shared, options: order };
         let blocks = shape.blocks();
@@ -194,7 +194,7 @@ impl<'a> GridRun<'a> {
                 }
                 let progressed = Cell::new(false);
                 let task = BlockTask {
-                    kernel: &self.kernel.name,
+                    kernel: &self.kernel.described.name,
                     entry: self.kernel.entry,
                     block: &block,
                     warp_size: self.warp_size,
@@ -234,7 +234,7 @@ impl<'a> GridRun<'a> {
         races.reuse(self.rules, memory.shared_size);
         let mut block = Block::new(&self.launch, self.rules, 0);
         block.races = Some(races);
-        Sanitizer::new(self.module, &self.kernel.name, memory, block, self.warp_size)
+        Sanitizer::new(self.module, &self.kernel.described.name, memory, block, self.warp_size)
     }
 
     /// Keeps what a block that has ended has found and printed.
@@ -267,6 +267,7 @@ impl<'a> GridRun<'a> {
             dynamic_shared,
             static_shared: [start, end].map(|offset| origin.wrapping_offset(offset.unwrap_or(0))),
             args: args.as_ptr(),
+            kernel: std::ptr::with_exposed_provenance(self.kernel.function),
             poison: u64::from_le_bytes(self.poison),
             wait: fiber::wait,
             ticket: std::ptr::null(),

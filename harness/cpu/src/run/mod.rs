@@ -2,6 +2,7 @@
 
 mod abi;
 mod block;
+mod called;
 mod dlopen;
 mod fiber;
 mod grid;
@@ -12,6 +13,7 @@ mod sanitize;
 mod turns;
 mod warp;
 
+pub use called::{DeviceCode, Launched};
 use dlopen::LoadedModule;
 use grid::GridRun;
 use sanitize::WatchedBuffers;
@@ -57,7 +59,7 @@ impl Device for HostDevice {
 
     fn load(&self, module: &Module) -> Result<Box<dyn Program>, Fault> {
         Ok(Box::new(HostProgram {
-            module: LoadedModule::load(module)?,
+            module: LoadedModule::load(&module.image, &module.symbols)?,
             side: self.info.side,
             warp_size: self.info.warp_size,
             findings: Vec::new(),
@@ -105,7 +107,7 @@ impl Program for HostProgram {
             self.variable(region)?.copy_from_slice(&arena.bytes()[region.bytes.clone()]);
         }
         let base = arena.bytes_mut().as_mut_ptr() as u64;
-        let watch = || WatchedBuffers::new(&self.module, base as usize, arena.regions());
+        let watch = || WatchedBuffers::of_arena(&self.module, base as usize, arena.regions());
         let buffers = options.sanitize.then(watch).transpose()?;
         if options.sanitize {
             self.module.install_hooks()?;
@@ -115,12 +117,12 @@ impl Program for HostProgram {
         (self.findings, self.warnings) = Default::default();
         for launch in launches {
             let (module, device) = (&self.module, (self.side, self.warp_size));
-            let grid = GridRun::new(module, launch, base, device, options, buffers.as_ref());
+            let grid = GridRun::new(module, launch, base, device, options, (buffers.as_ref(), false));
             // SAFETY: the caller has checked the arguments, and the arena is borrowed for the call.
             let (completion, failure) = unsafe { grid.run() };
             completion.print();
             let fault =
-                |incident| module.sites().fault(&module.kernels[launch.kernel].name, incident);
+                |incident| module.sites().fault(&module.kernels[launch.kernel].described.name, incident);
             add_new(&mut self.findings, completion.findings.into_iter().map(fault));
             add_new(&mut self.warnings, completion.warnings.into_iter().map(fault));
             failure.map_or(Ok(()), Err)?;

@@ -32,7 +32,7 @@ const PREFIXES: &[&str] = &[
 ];
 
 /// Functions, types and namespaces for tensor cores, textures, clusters and asynchronous copies,
-/// and the 16-bit types that not every host's compiler has.
+/// the 16-bit types that not every host's compiler has, and variables that host code shares.
 const NAMES: &[&str] = &[
     "wmma",
     "rocwmma",
@@ -58,6 +58,7 @@ const NAMES: &[&str] = &[
     "_Float16",
     "__bf16",
     "__fp16",
+    "__managed__",
 ];
 
 /// A use of something that only a GPU's compiler can build.

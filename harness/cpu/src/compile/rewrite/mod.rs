@@ -7,6 +7,7 @@ mod declarations;
 mod flow;
 mod foreign;
 mod functions;
+pub(super) mod launches;
 mod operands;
 mod outline;
 mod overloads;
@@ -15,6 +16,7 @@ mod tokens;
 use crate::host_compiler::CompilerFamily;
 pub(super) use foreign::Foreign;
 use std::path::PathBuf;
+pub(super) use tokens::Space;
 use tokens::Tokens;
 use warpdiff_cxx::headers::stand_in_warning;
 use warpdiff_hal::{Place, Side};
@@ -43,10 +45,23 @@ pub(super) struct Rewritten {
     pub warnings: Vec<String>,
 }
 
+impl Rewritten {
+    /// The foreign things that have these numbers.
+    pub fn foreign_at(&self, marks: &[u64]) -> Vec<&Foreign> {
+        let numbered = (0..).zip(&self.foreign);
+        numbered.filter(|(index, _)| marks.contains(index)).map(|(_, foreign)| foreign).collect()
+    }
+}
+
 impl Source<'_> {
     /// Changes only what would not compile, or would compile to another program.
     pub fn least(self) -> Rewritten {
-        self.finish(Tokens::scan(self.text), false)
+        self.finish(Tokens::scan(self.text), Space::Device, false)
+    }
+
+    /// The same for the host's pass of a library.
+    pub fn for_the_host(self) -> Rewritten {
+        self.finish(Tokens::scan(self.text), Space::Host, false)
     }
 
     /// Also makes casts saturate, polling loops yield and divergent lanes reconverge. `conversions`
@@ -56,10 +71,10 @@ impl Source<'_> {
         casts::rewrite(&mut tokens);
         conversions::rewrite(&mut tokens, conversions);
         let tracks_lanes = flow::rewrite(&mut tokens, self.side);
-        self.finish(tokens, tracks_lanes)
+        self.finish(tokens, Space::Device, tracks_lanes)
     }
 
-    fn finish(self, mut tokens: Tokens, tracks_lanes: bool) -> Rewritten {
+    fn finish(self, mut tokens: Tokens, pass: Space, tracks_lanes: bool) -> Rewritten {
         let outline = outline::of(&tokens);
         declarations::rewrite(&mut tokens);
         let mut ignored = attributes::rewrite(&mut tokens, self.side, self.compiler);
@@ -68,8 +83,10 @@ impl Source<'_> {
             ignored.retain(|(at, _)| reached.iter().any(|range| range.contains(at)));
         }
         let mut foreign = foreign::rewrite(&mut tokens, self.side);
-        if self.side == Side::Hip {
-            overloads::rewrite(&mut tokens, &outline, &mut foreign);
+        match (self.side, pass) {
+            (Side::Cuda, _) => {}
+            (Side::Hip, Space::Device) => overloads::rewrite(&mut tokens, &outline, &mut foreign),
+            (Side::Hip, Space::Host) => overloads::for_the_host(&mut tokens, &outline, &mut foreign),
         }
         let mut warnings = Vec::from_iter(self.stand_ins(&tokens));
         if tokens.has_float_pragma && self.side == Side::Hip {
@@ -102,7 +119,9 @@ pub(crate) fn keeps_lines(text: &str) -> bool {
     let everywhere: Vec<_> = (0..tokens.len()).map(|at| tokens.place(at)).collect();
     let entries = [&["kernel".to_owned()][..], &[]];
     let source = Source { text, side: Side::Hip, compiler: CompilerFamily::Gcc, entries };
-    source.all(&everywhere).text.matches('\n').count() == text.matches('\n').count()
+    let passes = [Space::Host, Space::Device].map(|pass| launches::rewrite(text, pass, source.compiler));
+    let mut all = passes.into_iter().chain([source.all(&everywhere).text, source.for_the_host().text]);
+    all.all(|rewritten| rewritten.matches('\n').count() == text.matches('\n').count())
 }
 
 #[cfg(test)]
@@ -111,7 +130,7 @@ mod tests {
 
     const PIECES: &str = "( ) { } [ ] [[ ]] < > ; , : :: = += ? && * & -> ... \n 0 T x kernel int \
         typedef using template struct namespace operator return if for do else case auto decltype \
-        static_cast __host__ __device__ __shared__ extern __attribute__(( )) ext_vector_type(4) \
+        static_cast <<< >>>( __global__ __host__ __device__ __shared__ extern __attribute__(( )) ext_vector_type(4) \
         vector_size(8) launch_bounds odd __shfl asm f(int){ make_int2(";
 
     proptest! {

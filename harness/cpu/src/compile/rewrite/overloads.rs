@@ -81,6 +81,40 @@ pub(super) fn rewrite(tokens: &mut Tokens, outline: &[Declaration], found: &mut 
     }
 }
 
+/// The same for the host's pass, in which it is the device's function that must not be chosen.
+pub(super) fn for_the_host(tokens: &mut Tokens, outline: &[Declaration], found: &mut Vec<Foreign>) {
+    let functions = outline.iter().filter_map(|one| Overload::of(tokens, one));
+    let (device, host): (Vec<_>, Vec<_>) = functions.partition(|function| {
+        let head = function.declaration.range.start..function.signature.name.start + 1;
+        function.space == Some(Space::Device) && !tokens.specifies(head, Space::Host)
+    });
+    let mut rivals = HashMap::<_, Vec<_>>::new();
+    for function in &host {
+        rivals.entry(function.key(tokens)).or_default().push(function);
+    }
+    for function in &device {
+        let Overload { declaration, signature, .. } = *function;
+        let Some(rivals) = rivals.get(&function.key(tokens)) else { continue };
+        if tokens.is_kernel(declaration.range.start..signature.name.start + 1) {
+            continue;
+        }
+        if rivals.iter().any(|rival| rival.shape(tokens) == function.shape(tokens)) {
+            // Unless the rival is this one's own definition, which need not repeat the specifier.
+            if signature.body.is_some() {
+                tokens.remove(declaration.range.clone());
+            }
+        } else if let Some(body) = signature.body {
+            if tokens.any(declaration.head..body, &["constexpr", "consteval"]) {
+                continue;
+            }
+            tokens.close(body, &format!(" {}();", foreign::mark(found.len())));
+            let name = tokens.join(signature.name.clone());
+            let name = format!("the host's call of the device's `{}`", name.trim());
+            found.push(Foreign { name, place: tokens.place(signature.name.start) });
+        }
+    }
+}
+
 impl<'a> Overload<'a> {
     fn of(tokens: &Tokens, declaration: &'a Declaration) -> Option<Self> {
         let signature = declaration.function.as_ref()?;

@@ -16,9 +16,9 @@ struct Token<'a> {
     partner: usize,
 }
 
-/// Where a function may run. `Device` is for `__host__ __device__` too.
+/// Where a function may run, or a pass builds for. `Device` is for `__host__ __device__` too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Space {
+pub(in crate::compile) enum Space {
     Host,
     Device,
 }
@@ -38,6 +38,8 @@ pub(super) struct Tokens<'a> {
     hints: Vec<Range<usize>>,
     /// `__host__`, `__device__` and `__global__`, which are no tokens, by the token that follows.
     spaces: BTreeSet<(usize, Space)>,
+    /// The tokens that follow `__global__`.
+    kernels: BTreeSet<usize>,
     /// Whether a pragma sets how floating-point expressions are evaluated.
     pub has_float_pragma: bool,
     edits: BTreeMap<usize, Edit>,
@@ -51,6 +53,7 @@ impl<'a> Tokens<'a> {
             tokens: Vec::new(),
             hints: Vec::new(),
             spaces: BTreeSet::new(),
+            kernels: BTreeSet::new(),
             has_float_pragma: false,
             edits: BTreeMap::new(),
         };
@@ -68,6 +71,7 @@ impl<'a> Tokens<'a> {
                     all.spaces.insert((all.len(), Space::Host));
                 } else if token.text == "__device__" || token.text == "__global__" {
                     all.spaces.insert((all.len(), Space::Device));
+                    all.kernels.extend((token.text == "__global__").then_some(all.len()));
                 } else {
                     let line =
                         first_number.saturating_add(lines.line(token.bytes.start) - first_line);
@@ -153,6 +157,20 @@ impl<'a> Tokens<'a> {
 
     /// Where the specifiers before the tokens of a range, or its attributes, let a function run.
     pub fn space(&self, range: Range<usize>) -> Option<Space> {
+        self.spaces(range).max()
+    }
+
+    /// Whether one of them names this space.
+    pub fn specifies(&self, range: Range<usize>, space: Space) -> bool {
+        self.spaces(range).any(|found| found == space)
+    }
+
+    /// Whether one of them is `__global__`.
+    pub fn is_kernel(&self, range: Range<usize>) -> bool {
+        self.kernels.range(range).next().is_some()
+    }
+
+    fn spaces(&self, range: Range<usize>) -> impl Iterator<Item = Space> {
         let specified = self.spaces.range((range.start, Space::Host)..(range.end, Space::Host));
         let attributes = range.filter(|&at| matches!(self.previous(at), "(" | ","));
         let attributes = attributes.filter_map(|at| match self.text(at) {
@@ -160,7 +178,7 @@ impl<'a> Tokens<'a> {
             "device" | "global" => Some(Space::Device),
             _ => None,
         });
-        specified.map(|&(_, space)| space).chain(attributes).max()
+        specified.map(|&(_, space)| space).chain(attributes)
     }
 
     /// The `>` that would match this `<`, if they were a template's.

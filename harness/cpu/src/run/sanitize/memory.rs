@@ -7,19 +7,42 @@ use warpdiff_hal::arena::Region;
 use warpdiff_hal::{Fault, Role};
 use warpdiff_simt::{Buffer, History, Location, Memory, MemoryView, Space};
 
-/// A case's buffers and the module's variables, from the first launch to the last.
+/// How many freed buffers a message can still name.
+const REMEMBERED: usize = 64;
+
+/// The buffers and the module's variables, from the first launch to the last.
 pub(in crate::run) struct WatchedBuffers {
-    base: usize,
-    regions: Vec<Region>,
+    /// The live ones come first.
+    buffers: Vec<WatchedBuffer>,
     /// Their shadows, at their addresses. The bytes themselves stay where the module has them.
-    memory: Memory,
+    pub shadows: Memory,
+}
+
+/// See [`Object`].
+struct WatchedBuffer {
+    name: String,
+    bytes: Range<usize>,
+    span: Range<usize>,
+    element: usize,
+    is_freed: bool,
 }
 
 impl WatchedBuffers {
-    /// The regions of an arena that is at `base`.
-    pub fn new(module: &LoadedModule, base: usize, regions: &[Region]) -> Result<Self, Fault> {
-        let mut memory = Memory::default();
-        for Region { buffer, bytes, initialized, .. } in regions {
+    /// The module's variables alone.
+    pub fn new(module: &LoadedModule) -> Result<Self, Fault> {
+        let mut shadows = Memory::default();
+        for PlacedVariable { name, offset, size, .. } in &module.map.globals {
+            let shadow = Buffer { name, size: *size, element: 1, read_only: false, tracked: false };
+            shadows
+                .allocate_at(module.data_origin().wrapping_offset(*offset).addr() as u64, shadow)?;
+        }
+        Ok(Self { buffers: Vec::new(), shadows })
+    }
+
+    /// Those, and the regions of an arena that is at `base`.
+    pub fn of_arena(module: &LoadedModule, base: usize, regions: &[Region]) -> Result<Self, Fault> {
+        let mut all = Self::new(module)?;
+        for Region { buffer, bytes, span, initialized, .. } in regions {
             let shadow = Buffer {
                 name: &buffer.name,
                 size: bytes.len(),
@@ -27,19 +50,38 @@ impl WatchedBuffers {
                 read_only: buffer.role == Role::In,
                 tracked: !initialized,
             };
-            memory.allocate_at((base + bytes.start) as u64, shadow)?;
+            all.add(base + bytes.start, shadow, base + span.start..base + span.end)?;
         }
-        for PlacedVariable { name, offset, size } in &module.map.globals {
-            let shadow = Buffer { name, size: *size, element: 1, read_only: false, tracked: false };
-            memory
-                .allocate_at(module.data_origin().wrapping_offset(*offset).addr() as u64, shadow)?;
+        Ok(all)
+    }
+
+    /// Watches a buffer. A stray access within `span` harms nothing.
+    pub fn add(&mut self, address: usize, buffer: Buffer, span: Range<usize>) -> Result<(), Fault> {
+        self.shadows.allocate_at(address as u64, buffer)?;
+        let (name, bytes) = (buffer.name.to_owned(), address..address + buffer.size);
+        let element = buffer.element.max(1);
+        let live = self.buffers.partition_point(|other| !other.is_freed);
+        self.buffers.insert(live, WatchedBuffer { name, bytes, span, element, is_freed: false });
+        Ok(())
+    }
+
+    /// Makes each access to a buffer a fault that ends the launch.
+    pub fn free(&mut self, address: usize) -> Result<(), Fault> {
+        self.shadows.free(address as u64)?;
+        self.shadows.forget_freed();
+        let live = self.buffers.partition_point(|other| !other.is_freed);
+        if let Some(index) = self.buffers[..live].iter().position(|it| it.bytes.start == address) {
+            let freed = &mut self.buffers[index];
+            (freed.is_freed, freed.bytes.end) = (true, address);
+            self.buffers[index..live].rotate_left(1);
+            self.buffers.truncate(live + REMEMBERED);
         }
-        Ok(Self { base, regions: regions.to_vec(), memory })
+        Ok(())
     }
 
     /// That of the buffer or variable which starts at this address.
     fn storage(&self, address: usize) -> Storage<'_> {
-        let allocation = self.memory.nearest(address as u64).map(|(allocation, _)| allocation);
+        let allocation = self.shadows.nearest(address as u64).map(|(allocation, _)| allocation);
         Storage::Global {
             history: allocation.and_then(|allocation| allocation.history()),
             unwritten: allocation.and_then(|allocation| allocation.window().undefined),
@@ -64,6 +106,8 @@ pub(super) enum Storage<'a> {
     Global { history: Option<&'a History>, unwritten: Option<MemoryView<'a>> },
     /// `offset` is where it would start if the shared variables had no gaps between them.
     Shared { offset: usize },
+    /// It has no bytes left.
+    Freed,
 }
 
 /// Everything that one OS thread's kernels may touch.
@@ -71,7 +115,8 @@ pub(in crate::run) struct AddressSpace<'a> {
     /// The buffers, then the shared variables, then the others.
     pub(super) objects: Vec<Object<'a>>,
     buffers: usize,
-    arena: Range<usize>,
+    /// From the first of the buffers' addresses to the last.
+    hull: Range<usize>,
     /// `threadIdx` and its kin.
     builtins: Vec<Range<usize>>,
     /// The library, the arguments, and what the scheduler lets a module read.
@@ -103,16 +148,16 @@ impl<'a> AddressSpace<'a> {
         buffers: &'a WatchedBuffers,
         dynamic: DynamicShared,
     ) -> Self {
-        let moved = |range: &Range<usize>| buffers.base + range.start..buffers.base + range.end;
-        let buffer = |region: &'a Region| Object {
-            name: &region.buffer.name,
-            bytes: moved(&region.bytes),
-            span: moved(&region.span),
-            element: Some(region.buffer.dtype.size()),
-            storage: buffers.storage(buffers.base + region.bytes.start),
+        let object = |buffer: &'a WatchedBuffer| Object {
+            name: &buffer.name,
+            bytes: buffer.bytes.clone(),
+            span: buffer.span.clone(),
+            element: Some(buffer.element),
+            storage: if buffer.is_freed { Storage::Freed } else { buffers.storage(buffer.bytes.start) },
         };
-        let mut objects: Vec<_> = buffers.regions.iter().map(buffer).collect();
-        let arena = buffers.base..objects.last().map_or(buffers.base, |last| last.span.end);
+        let mut objects: Vec<_> = buffers.buffers.iter().map(object).collect();
+        let spans = objects.iter().map(|object| object.span.clone());
+        let hull = spans.reduce(|all, one| all.start.min(one.start)..all.end.max(one.end));
 
         let from = |origin: *mut u8, range: &Range<isize>| {
             origin.wrapping_offset(range.start).addr()..origin.wrapping_offset(range.end).addr()
@@ -150,8 +195,8 @@ impl<'a> AddressSpace<'a> {
         }
         Self {
             objects,
-            buffers: buffers.regions.len(),
-            arena,
+            buffers: buffers.buffers.len(),
+            hull: hull.unwrap_or_default(),
             builtins: module.map.builtins.iter().map(|range| from(local, range)).collect(),
             permitted: vec![from(data, &module.map.extent)],
             shared_size,
@@ -177,15 +222,16 @@ impl<'a> AddressSpace<'a> {
     #[inline]
     pub(super) fn owner(&self, address: usize) -> Owner {
         let holds = |range: &Range<usize>| address.wrapping_sub(range.start) < range.len();
-        let first = if holds(&self.arena) {
-            0
-        } else if self.builtins.iter().any(holds) {
+        let (buffers, variables) = self.objects.split_at(self.buffers);
+        let among = |objects: &[Object]| objects.iter().position(|object| holds(&object.span));
+        if let Some(index) = holds(&self.hull).then(|| among(buffers)).flatten() {
+            return Owner::Object(index);
+        }
+        if self.builtins.iter().any(holds) {
             return Owner::Runtime;
-        } else {
-            self.buffers
-        };
-        match self.objects[first..].iter().position(|object| holds(&object.span)) {
-            Some(index) => Owner::Object(first + index),
+        }
+        match among(variables) {
+            Some(index) => Owner::Object(self.buffers + index),
             None if self.permitted.iter().any(holds) => Owner::Runtime,
             None => Owner::Nothing,
         }

@@ -21,7 +21,7 @@ pub(super) use words::line;
 
 use super::abi::{AccessKind, BlockContext};
 use super::dlopen::LoadedModule;
-use memory::Owner;
+use memory::{Object, Owner, Storage};
 use sites::LineId;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -139,7 +139,8 @@ impl<'a> Sanitizer<'a> {
 
     #[cold]
     fn overrun(&mut self, object: usize, bytes: Range<usize>, access: AccessKind, frame: usize) {
-        let fatal = bytes.end > self.memory.objects[object].span.end;
+        let Object { span, storage, .. } = &self.memory.objects[object];
+        let fatal = bytes.end > span.end || matches!(storage, Storage::Freed);
         self.report(Kind::OutOfBounds, (frame, Some(object)), fatal, None, |memory| {
             memory.objects[object].overrun(&bytes, access)
         });

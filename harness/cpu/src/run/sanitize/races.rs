@@ -101,7 +101,7 @@ impl Sanitizer<'_> {
             Storage::Global { history: Some(history), .. } => {
                 races.global_by(history, access, self.thread, address as u64, &self.stored);
             }
-            Storage::Global { .. } => {}
+            Storage::Global { .. } | Storage::Freed => {}
         }
     }
 

@@ -46,7 +46,7 @@ impl LineIndex {
         incident.into_fault(kernel, &|site| Vec::from_iter(self.place(site)))
     }
 
-    fn place(&self, site: u32) -> Option<Place> {
+    pub fn place(&self, site: u32) -> Option<Place> {
         let places = self.places.lock().expect("no panic holds the lock");
         places.get((site >> OBJECT_BITS).checked_sub(1)? as usize).cloned()
     }

@@ -26,7 +26,7 @@ impl Sanitizer<'_> {
             Storage::Global { unwritten: Some(bits), .. } => {
                 in_global(bits, at, bytes.len(), access)
             }
-            Storage::Global { .. } => None,
+            Storage::Global { .. } | Storage::Freed => None,
         };
         if let Some(offset) = unwritten {
             self.read_unwritten(object, bytes.start + offset, access, frame);

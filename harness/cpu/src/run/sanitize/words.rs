@@ -40,6 +40,9 @@ impl Object<'_> {
 
     /// What a thread does that strays from this object.
     pub fn overrun(&self, accessed: &Range<usize>, access: AccessKind) -> String {
+        if matches!(self.storage, Storage::Freed) {
+            return format!("{} {}, which has been freed", verb(access), self.part(accessed.start));
+        }
         let reach = if accessed.start < self.bytes.start {
             format!("starts {} before it", bytes(self.bytes.start - accessed.start))
         } else {
