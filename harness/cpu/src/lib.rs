@@ -60,7 +60,8 @@ pub fn build_library(
     unit: &Unit,
     runtime: &[PathBuf],
 ) -> Result<Module, Fault> {
-    let compiler = HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+    let compiler =
+        HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
     let toolchain = compile::HostToolchain::new(compiler, side).with_lanes(lanes);
     let called = compile::Called { entries: &calls::entries(&unit.build.calls), runtime };
     strip::for_call(unit, called.entries, &|unit| toolchain.library(unit, called))

@@ -59,5 +59,6 @@ pub(super) fn is_header(name: &str) -> bool {
 
 /// Whether it is a function, a type or a constant of this side's vendor.
 pub(super) fn is_name(side: Side, name: &str) -> bool {
-    RUNTIME_NAMES.is_match(name) || if side == Side::Hip { &HIP_NAMES } else { &CUDA_NAMES }.is_match(name)
+    RUNTIME_NAMES.is_match(name)
+        || if side == Side::Hip { &HIP_NAMES } else { &CUDA_NAMES }.is_match(name)
 }

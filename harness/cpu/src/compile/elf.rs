@@ -119,7 +119,10 @@ impl<'a> ObjectFile<'a> {
 
     /// All that the linker has kept in a library.
     pub fn everything(&self) -> Reachable<'a> {
-        Reachable { names: self.definitions().map(|(name, _)| name).collect(), ..Reachable::default() }
+        Reachable {
+            names: self.definitions().map(|(name, _)| name).collect(),
+            ..Reachable::default()
+        }
     }
 
     /// Where a library has each of its functions and variables.
@@ -149,13 +152,15 @@ impl<'a> ObjectFile<'a> {
     /// A variable of a library that an initializer in this object file would have set.
     pub fn initialized_at_load(&self, linked: &ObjectFile) -> ReadResult<Option<&'a str>> {
         let mut touched = HashSet::new();
-        for list in self.0.sections().filter(|section| section.name().is_ok_and(gaps::runs_at_load)) {
+        for list in self.0.sections().filter(|section| section.name().is_ok_and(gaps::runs_at_load))
+        {
             let mut functions = self.targets(list.index())?;
             while let Some(function) = functions.pop() {
                 for target in self.targets(function)?.into_iter().filter(|&to| touched.insert(to)) {
                     let name = self.0.section_by_index(target)?.name()?;
                     let is_part = ["__static_initialization", "__cxx_global_var_init"];
-                    functions.extend(is_part.iter().any(|part| name.contains(part)).then_some(target));
+                    functions
+                        .extend(is_part.iter().any(|part| name.contains(part)).then_some(target));
                 }
             }
         }

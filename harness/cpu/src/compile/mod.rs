@@ -239,7 +239,12 @@ impl HostBuild<'_> {
     }
 
     /// The user's text with macros expanded and headers included, less those of the prelude.
-    fn preprocess(&self, headers: &HeaderFolder, pass: Space, depfile: &str) -> Result<String, Fault> {
+    fn preprocess(
+        &self,
+        headers: &HeaderFolder,
+        pass: Space,
+        depfile: &str,
+    ) -> Result<String, Fault> {
         let main = std::path::absolute(&self.staged.main).map_err(machine_fault)?;
         let (main, mut command) = (main.to_string_lossy(), self.command(headers));
         let text = match self.called {

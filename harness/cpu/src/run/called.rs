@@ -73,6 +73,11 @@ impl DeviceCode {
         self.watched.free(address as usize)
     }
 
+    /// Lets the addresses of freed buffers be used again.
+    pub fn forget_freed(&mut self) {
+        self.watched.forget_freed();
+    }
+
     /// What the sanitizers know of the buffers and variables. It does not have their contents.
     pub fn shadow(&mut self) -> &mut Memory {
         &mut self.watched.shadows
@@ -94,7 +99,8 @@ impl DeviceCode {
         footprint: bool,
     ) -> Launched {
         let watched = options.sanitize.then_some(&self.watched);
-        let grid = GridRun::new(&self.module, launch, 0, self.device, options, (watched, footprint));
+        let grid =
+            GridRun::new(&self.module, launch, 0, self.device, options, (watched, footprint));
         // SAFETY: as the caller promises.
         let (completion, failure) = unsafe { grid.run() };
         let name = &self.module.kernels[launch.kernel].described.name;

@@ -117,12 +117,14 @@ impl Program for HostProgram {
         (self.findings, self.warnings) = Default::default();
         for launch in launches {
             let (module, device) = (&self.module, (self.side, self.warp_size));
-            let grid = GridRun::new(module, launch, base, device, options, (buffers.as_ref(), false));
+            let grid =
+                GridRun::new(module, launch, base, device, options, (buffers.as_ref(), false));
             // SAFETY: the caller has checked the arguments, and the arena is borrowed for the call.
             let (completion, failure) = unsafe { grid.run() };
             completion.print();
-            let fault =
-                |incident| module.sites().fault(&module.kernels[launch.kernel].described.name, incident);
+            let fault = |incident| {
+                module.sites().fault(&module.kernels[launch.kernel].described.name, incident)
+            };
             add_new(&mut self.findings, completion.findings.into_iter().map(fault));
             add_new(&mut self.warnings, completion.warnings.into_iter().map(fault));
             failure.map_or(Ok(()), Err)?;

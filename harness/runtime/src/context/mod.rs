@@ -2,8 +2,10 @@
 //!
 //! A context does each thing at once, and knows nothing of streams, handles or error codes.
 
+mod cpu;
 mod simulated;
 
+pub use cpu::cpu;
 pub use simulated::simulated;
 
 use std::ops::Range;
@@ -137,4 +139,10 @@ pub struct Completion {
     pub footprint: Footprint,
     /// The sum of the active lanes over its instructions, if they are counted.
     pub lane_instructions: u64,
+}
+
+impl From<Fault> for Completion {
+    fn from(failure: Fault) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
 }

@@ -198,8 +198,7 @@ impl Context for Simulated {
     }
 
     fn launch(&mut self, launch: &Launch, footprint: bool) -> Completion {
-        let failed = |fault| Completion { failure: Some(fault), ..Completion::default() };
-        self.run(launch, footprint).unwrap_or_else(failed)
+        self.run(launch, footprint).unwrap_or_else(Completion::from)
     }
 
     fn place(&self, module: ModuleId, site: u32) -> Option<Place> {

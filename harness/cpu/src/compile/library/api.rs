@@ -24,7 +24,8 @@ pub(super) fn headers(side: Side) -> [(&'static str, String); 2] {
         Side::Cuda => ("cudaDevAttr", "cuda"),
         Side::Hip => ("hipDeviceAttribute", "hip"),
     };
-    HEADERS.map(|(name, text)| (name, text.replace("gpuAttribute", attribute).replace("gpu", prefix)))
+    HEADERS
+        .map(|(name, text)| (name, text.replace("gpuAttribute", attribute).replace("gpu", prefix)))
 }
 
 /// The other vendor's names in these texts, and the macros that make them this side's.

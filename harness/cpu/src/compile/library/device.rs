@@ -13,9 +13,14 @@ const MARKS: &str = "_ZN8warpdiff12KernelTakingI";
 
 impl HostBuild<'_> {
     /// Exports nothing of the user's and runs no initializer, so that the linker drops all host code.
-    pub(in crate::compile) fn hide_host_code(&self, object: &mut [u8], link: &mut Command) -> Result<(), Fault> {
+    pub(in crate::compile) fn hide_host_code(
+        &self,
+        object: &mut [u8],
+        link: &mut Command,
+    ) -> Result<(), Fault> {
         gaps::drop_initializers(object).map_err(machine_fault)?;
-        let exports = "{ global: warpdiff_hooks; warpdiff_origins; warpdiff_set_flush; local: *; };";
+        let exports =
+            "{ global: warpdiff_hooks; warpdiff_origins; warpdiff_set_flush; local: *; };";
         let script = self.path("exports");
         fs::write(&script, exports).map_err(machine_fault)?;
         link.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(script);

@@ -19,7 +19,7 @@ use warpdiff_cxx::calls;
 use warpdiff_hal::{Fault, Module, Side, Unit};
 
 /// The folder of the API's headers and the entries. As a system folder, it is not rewritten.
-pub(super) const GENERATED: &str = "generated";
+pub(super) const GENERATED: &str = "warpdiff";
 const ENTRIES: &str = "warpdiff-entries.h";
 pub(super) const HOST_DEPFILE: &str = "host.d";
 
@@ -105,7 +105,9 @@ impl HostBuild<'_> {
         fs::write(&file, &source.text).map_err(machine_fault)?;
 
         let mut command = self.compiler.command();
-        command.args(self.flags.host_pass_options()).arg(format!("-DWARPDIFF_LANES={}", self.lanes));
+        command
+            .args(self.flags.host_pass_options())
+            .arg(format!("-DWARPDIFF_LANES={}", self.lanes));
         command.arg("-include").arg(headers.prelude()).arg("-isystem").arg(&headers.0).arg(&file);
         command.args(["-shared", "-Wl,--gc-sections,-z,defs,-Bsymbolic,--as-needed", "-pthread"]);
         command.args(calls::link_options(self.unit.build));

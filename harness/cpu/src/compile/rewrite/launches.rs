@@ -10,6 +10,9 @@ use super::tokens::{Space, Tokens};
 use crate::host_compiler::CompilerFamily;
 use std::ops::Range;
 
+/// Comes before the body that a kernel has in the host's pass.
+pub(super) const STUB: &str = "\n# 1 \"<stub>\"\n";
+
 /// Words after which a name or a parenthesis starts a new expression.
 const STATEMENTS: &[&str] = &["do", "else", "return"];
 
@@ -27,7 +30,7 @@ const QUALIFIERS: &[&str] = &[
     "volatile",
 ];
 
-/// The text for the host's pass or the device's. No line moves.
+/// The text for the host's pass or the device's. Every token keeps its line's number.
 pub(in crate::compile) fn rewrite(text: &str, pass: Space, compiler: CompilerFamily) -> String {
     let mut tokens = Tokens::scan(text);
     for at in 0..tokens.len() {
@@ -143,7 +146,9 @@ fn kernel(tokens: &mut Tokens, signature: &Signature, pass: Space) {
         return tokens.close(body, &format!(" {types}::mark_kernel();"));
     }
     tokens.remove(body + 1..tokens.partner(body));
-    tokens.close(body, &format!(" ::warpdiff::launch({names});"));
+    // Under a line of no file, so that the runtime takes the launch's line for its caller's.
+    let marker = tokens.line_marker(body);
+    tokens.close(body, &format!("{STUB}::warpdiff::launch({names});\n{marker}\n"));
 }
 
 /// The parameters after this parenthesis, without their default values.
@@ -162,7 +167,11 @@ fn parameters(tokens: &Tokens, open: usize) -> Vec<Range<usize>> {
 }
 
 /// A parameter as an argument. One that has no name is given one.
-fn name(tokens: &mut Tokens, Range { start: mut at, mut end }: Range<usize>, index: usize) -> String {
+fn name(
+    tokens: &mut Tokens,
+    Range { start: mut at, mut end }: Range<usize>,
+    index: usize,
+) -> String {
     let (mut has_type, mut pack) = (false, "");
     while at < end {
         match tokens.text(at) {
@@ -196,7 +205,9 @@ mod tests {
 
     fn host(text: &str) -> String {
         let text = rewrite(text, Space::Host, CompilerFamily::Gcc);
-        text.replace("__attribute__((used, noipa))", "").replace("::warpdiff::", "").replace(' ', "")
+        text.replace("__attribute__((used, noipa))", "")
+            .replace("::warpdiff::", "")
+            .replace(' ', "")
     }
 
     #[test]
@@ -211,7 +222,9 @@ mod tests {
             ("; ", "choose<T>(n)"),
         ] {
             let launch = format!("void f() {{ {before}{kernel}<<<n >> 5, size<T<4>>>>>(x); }}");
-            let want = format!("void f() {{ {before}(configure(n >> 5, size<T<4>>) ? (void)0 : {kernel}(x)); }}");
+            let want = format!(
+                "void f() {{ {before}(configure(n >> 5, size<T<4>>) ? (void)0 : {kernel}(x)); }}"
+            );
             assert_eq!(host(&launch), want.replace(' ', ""));
         }
     }
@@ -220,13 +233,16 @@ mod tests {
     fn each_parameter_is_passed_on_by_its_name() {
         for (parameters, names) in [
             ("void", ""),
-            ("const float* __restrict__ x, unsigned int n = min(1, 2), long long", "x,n,__parameter2"),
+            (
+                "const float* __restrict__ x, unsigned int n = min(1, 2), long long",
+                "x,n,__parameter2",
+            ),
             ("Pair<int, float> p, const Tag, typename T::template U<2> u", "p,__parameter1,u"),
             ("float (*rows)[4], float all[], int[], decltype(0) z", "rows,all,__parameter2,z"),
             ("[[maybe_unused]] ::ops::Shape s, Args... args", "s,args..."),
         ] {
             let text = host(&format!("__global__ void k({parameters}) {{ work(); }}"));
-            assert!(text.ends_with(&format!("{{launch({names});}}")), "{text}");
+            assert!(text.contains(&format!("\nlaunch({names});\n")) && !text.contains("work"), "{text}");
         }
     }
 }

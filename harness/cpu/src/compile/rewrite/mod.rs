@@ -86,7 +86,9 @@ impl Source<'_> {
         match (self.side, pass) {
             (Side::Cuda, _) => {}
             (Side::Hip, Space::Device) => overloads::rewrite(&mut tokens, &outline, &mut foreign),
-            (Side::Hip, Space::Host) => overloads::for_the_host(&mut tokens, &outline, &mut foreign),
+            (Side::Hip, Space::Host) => {
+                overloads::for_the_host(&mut tokens, &outline, &mut foreign)
+            }
         }
         let mut warnings = Vec::from_iter(self.stand_ins(&tokens));
         if tokens.has_float_pragma && self.side == Side::Hip {
@@ -119,9 +121,13 @@ pub(crate) fn keeps_lines(text: &str) -> bool {
     let everywhere: Vec<_> = (0..tokens.len()).map(|at| tokens.place(at)).collect();
     let entries = [&["kernel".to_owned()][..], &[]];
     let source = Source { text, side: Side::Hip, compiler: CompilerFamily::Gcc, entries };
-    let passes = [Space::Host, Space::Device].map(|pass| launches::rewrite(text, pass, source.compiler));
-    let mut all = passes.into_iter().chain([source.all(&everywhere).text, source.for_the_host().text]);
-    all.all(|rewritten| rewritten.matches('\n').count() == text.matches('\n').count())
+    let [host, device] =
+        [Space::Host, Space::Device].map(|pass| launches::rewrite(text, pass, source.compiler));
+    let lines = |text: &str| text.matches('\n').count();
+    let stubs = host.matches(launches::STUB).count().saturating_sub(text.matches(launches::STUB).count());
+    let all = [device, source.all(&everywhere).text, source.for_the_host().text];
+    // A stub has four lines of its own, and the last puts the numbers right.
+    all.iter().all(|other| lines(other) == lines(text)) && lines(&host) == lines(text) + 4 * stubs
 }
 
 #[cfg(test)]

@@ -252,6 +252,12 @@ impl<'a> Tokens<'a> {
         Place { file: unescape(file).into(), line }
     }
 
+    /// The directive that gives the next line this token's file and number.
+    pub fn line_marker(&self, at: usize) -> String {
+        let Token { file, line, .. } = self.tokens[at];
+        format!("# {line} \"{file}\"")
+    }
+
     /// Puts text before a token, inside whatever was put there earlier.
     pub fn open(&mut self, at: usize, text: &str) {
         self.edits.entry(at).or_default().before += text;

@@ -79,6 +79,10 @@ impl WatchedBuffers {
         Ok(())
     }
 
+    pub fn forget_freed(&mut self) {
+        self.buffers.retain(|buffer| !buffer.is_freed);
+    }
+
     /// That of the buffer or variable which starts at this address.
     fn storage(&self, address: usize) -> Storage<'_> {
         let allocation = self.shadows.nearest(address as u64).map(|(allocation, _)| allocation);
@@ -153,7 +157,11 @@ impl<'a> AddressSpace<'a> {
             bytes: buffer.bytes.clone(),
             span: buffer.span.clone(),
             element: Some(buffer.element),
-            storage: if buffer.is_freed { Storage::Freed } else { buffers.storage(buffer.bytes.start) },
+            storage: if buffer.is_freed {
+                Storage::Freed
+            } else {
+                buffers.storage(buffer.bytes.start)
+            },
         };
         let mut objects: Vec<_> = buffers.buffers.iter().map(object).collect();
         let spans = objects.iter().map(|object| object.span.clone());
