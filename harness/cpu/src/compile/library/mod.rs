@@ -19,7 +19,7 @@ use warpdiff_cxx::calls;
 use warpdiff_hal::{Fault, Module, Side, Unit};
 
 /// The folder of the API's headers and the entries. As a system folder, it is not rewritten.
-pub(super) const GENERATED: &str = "warpdiff";
+pub(super) const GENERATED: &str = "generated/include/warpdiff";
 const ENTRIES: &str = "warpdiff-entries.h";
 pub(super) const HOST_DEPFILE: &str = "host.d";
 

@@ -242,7 +242,10 @@ mod tests {
             ("[[maybe_unused]] ::ops::Shape s, Args... args", "s,args..."),
         ] {
             let text = host(&format!("__global__ void k({parameters}) {{ work(); }}"));
-            assert!(text.contains(&format!("\nlaunch({names});\n")) && !text.contains("work"), "{text}");
+            assert!(
+                text.contains(&format!("\nlaunch({names});\n")) && !text.contains("work"),
+                "{text}"
+            );
         }
     }
 }

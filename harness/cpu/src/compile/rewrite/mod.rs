@@ -124,7 +124,8 @@ pub(crate) fn keeps_lines(text: &str) -> bool {
     let [host, device] =
         [Space::Host, Space::Device].map(|pass| launches::rewrite(text, pass, source.compiler));
     let lines = |text: &str| text.matches('\n').count();
-    let stubs = host.matches(launches::STUB).count().saturating_sub(text.matches(launches::STUB).count());
+    let stubs =
+        host.matches(launches::STUB).count().saturating_sub(text.matches(launches::STUB).count());
     let all = [device, source.all(&everywhere).text, source.for_the_host().text];
     // A stub has four lines of its own, and the last puts the numbers right.
     all.iter().all(|other| lines(other) == lines(text)) && lines(&host) == lines(text) + 4 * stubs
