@@ -6,7 +6,7 @@ use crate::container::{
 use crate::error::Unreadable;
 use crate::prebuilt::{Contents, fitting, flag_for_ptx, no_code, other_code};
 use crate::{cubin, names};
-use warpdiff_hal::{Fault, Kind, Module, PtxasOptions};
+use warpdiff_hal::{Fault, Kernel, Kind, Module, PtxasOptions};
 
 /// Gives so many bytes from an offset, if there are that many.
 pub type Reader<'a> = &'a mut dyn FnMut(usize, usize) -> Option<Vec<u8>>;
@@ -73,6 +73,13 @@ pub fn simulated(file: &[u8], arch: &str) -> Result<Module, Fault> {
     let warnings = Vec::from_iter(other_code(&image.title(), &on_gpu.title()));
     let ptxas = PtxasOptions::parse(&image.ptxas_options);
     Ok(Module { image: bytes, kernels, symbols: variables, warnings, ptxas, ..Module::default() })
+}
+
+/// The kernels of every image in `file` that can be read, whatever its architecture.
+pub fn kernels(file: &[u8]) -> Vec<Kernel> {
+    let contents = |image: &container::Image| Contents::of(image.format, &image.bytes().ok()?).ok();
+    let images = container::images(file).unwrap_or_default();
+    images.iter().filter_map(contents).flat_map(|contents| contents.kernels).collect()
 }
 
 #[cfg(test)]

@@ -129,8 +129,11 @@ void forked() {
   is_fork = true;
 }
 
-void exiting(int, void*) {
-  if (lifeline >= 0 && !is_hosted) converse({EXITING});
+void exiting(int status, void*) {
+  if (lifeline < 0 || !is_served()) return;
+  Event event = {EXITING, {(Word)status}};
+  trace(event, (Word)__builtin_return_address(0));
+  converse(event);
 }
 
 // The handler is among the first to be registered, and so runs after the program's destructors.
@@ -231,6 +234,9 @@ EXPORT Word warpdiff_enter(Export called, const char* name, const Word* register
   trace(event, stack[0]);
   return converse(event, name);
 }
+
+// Has warpdiff told of the exit before the handlers that there are now have run.
+EXPORT void warpdiff_add_exit_handler() { on_exit(exiting, nullptr); }
 
 // Makes this the thread on which warpdiff runs host code in its own process. It never returns.
 EXPORT void warpdiff_host(const char* at) {

@@ -22,6 +22,7 @@ pub mod serve;
 mod shim;
 mod state;
 pub mod table;
+mod watch;
 
 pub use call::{Call, Handler, Thread, Touch};
 pub use caller::Caller;
@@ -30,3 +31,4 @@ pub use hosted::{Hosted, keep_children_in_group};
 pub use shim::Shim;
 pub use state::{Outcome, Runtime};
 pub use table::{Api, Library};
+pub use watch::Watcher;

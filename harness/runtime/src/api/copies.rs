@@ -2,7 +2,7 @@
 
 use super::rows::Rows;
 use super::work::{Action, Source, Work};
-use super::{Code, Error, Reply, Space, read_words, require, unsupported};
+use super::{Code, Error, Reply, Space, require, unsupported};
 use crate::order::{Memory, Transfer};
 use crate::{Call, Host, Runtime};
 use warpdiff_hal::{Fault, Kind, Side};
@@ -175,17 +175,10 @@ impl Runtime {
         )
     }
 
-    /// Its parameters have an array, a position and a pitched pointer for each end, source first.
     pub(super) fn copy_3d(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
-        let [ends @ .., width, height, depth, kind] = read_words::<20>(host, call.args::<1>()[0])?;
-        if ends[0] != 0 || ends[8] != 0 {
-            return Err(unsupported(call, "with an array"));
-        }
-        let rows = |index: usize| {
-            let [_, x, y, z, pointer @ ..] = ends.as_chunks::<8>().0[index];
-            Rows::within(pointer, [x, y, z], [width, height, depth])
-        };
-        self.copy(call, [rows(1), rows(0)], (kind as u32).into(), host)
+        let ends = Rows::of_3d_copy(host, call.args::<1>()[0])?;
+        let (ends, kind) = ends.ok_or_else(|| unsupported(call, "with an array"))?;
+        self.copy(call, ends, kind, host)
     }
 
     /// Repeats the low `size` bytes of `value`.

@@ -25,7 +25,8 @@ mod work;
 pub(crate) use allocations::{Allocations, Space};
 pub(crate) use device::Settings;
 pub(crate) use errors::{Code, Error, Errors};
-pub(crate) use modules::Modules;
+pub(crate) use modules::{Modules, read_image};
+pub(crate) use rows::Rows;
 pub(crate) use work::{Recorded, Work};
 
 use crate::{Call, Handler, Host, Runtime, Thread, Touch};

@@ -5,6 +5,7 @@ use super::registration::Registered;
 use super::{Code, Error, Reply, Space, put_word, read_text, read_words};
 use crate::context::ModuleId;
 use crate::{Call, Host, Runtime};
+use object::{Object, ObjectSymbol};
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -75,7 +76,7 @@ impl Modules {
 }
 
 /// Reads an image of any format out of the host's memory.
-pub(super) fn read_image(host: &mut dyn Host, mut address: u64) -> Result<Vec<u8>, Error> {
+pub(crate) fn read_image(host: &mut dyn Host, mut address: u64) -> Result<Vec<u8>, Error> {
     let [first] = read_words(host, address)?;
     if WRAPPERS.contains(&(first as u32)) {
         address = host.word(address + 8)?;
@@ -210,9 +211,20 @@ impl Runtime {
         put_word(host, out, key)
     }
 
+    /// ROCm finds no `static` variable by its name.
+    fn is_hidden(&self, handle: u64, lowered: &str) -> bool {
+        let is_local = || {
+            let image = self.context.image(self.modules.by_handle.get(&handle)?.loaded?)?;
+            Some(warpdiff_image::elf::parse(image).ok()?.symbol_by_name(lowered)?.is_local())
+        };
+        is_local() == Some(true)
+    }
+
     pub(super) fn module_variable(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [start, size, handle, name] = call.args();
-        let found = self.variable(handle, &read_text(host, name)?).ok_or(Code::NotFound)?;
+        let name = read_text(host, name)?;
+        let found = self.variable(handle, &name).filter(|_| !self.is_hidden(handle, &name));
+        let found = found.ok_or(Code::NotFound)?;
         let figures = [(start, found.range.start), (size, found.size())];
         let mut wanted = figures.into_iter().filter(|&(out, _)| out != 0);
         wanted.try_for_each(|(out, value)| put_word(host, out, value))

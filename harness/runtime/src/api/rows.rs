@@ -1,10 +1,12 @@
 //! The bytes that one end of a copy or a fill covers.
 
+use super::{Error, read_words};
+use crate::Host;
 use std::ops::Range;
 
 /// Rows of equal width, in slices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Rows {
+pub(crate) struct Rows {
     pub address: u64,
     /// Bytes in a row, rows in a slice, and slices.
     pub extent: [u64; 3],
@@ -34,6 +36,20 @@ impl Rows {
             extent,
             pitch: [pitch, slice],
         }
+    }
+
+    /// The destination and the source in a `cudaMemcpy3DParms`, and its kind. `None` if either is an
+    /// array. It has an array, a position and a pitched pointer for each end, source first.
+    pub fn of_3d_copy(
+        host: &mut dyn Host,
+        address: u64,
+    ) -> Result<Option<([Self; 2], u64)>, Error> {
+        let [ends @ .., width, height, depth, kind] = read_words::<20>(host, address)?;
+        let rows = |index: usize| {
+            let [_, x, y, z, pointer @ ..] = ends.as_chunks::<8>().0[index];
+            Self::within(pointer, [x, y, z], [width, height, depth])
+        };
+        Ok((ends[0] == 0 && ends[8] == 0).then(|| ([rows(1), rows(0)], (kind as u32).into())))
     }
 
     pub fn is_empty(&self) -> bool {

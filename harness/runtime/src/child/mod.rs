@@ -74,13 +74,13 @@ pub fn run<H: Handler>(
     if let Ok(bytes) = std::fs::read(program.folder.join(name)) {
         linkage::check_file(name.as_ref(), &bytes)?;
     }
-    let mut listener = Listener::new().map_err(broken)?;
+    let listener = Listener::new().map_err(broken)?;
     let env = environment(shim, program, gpu, &listener)?;
     let cannot_run =
         |error| Fault::new(Kind::Spec, format!("can't run {}: {error}", name.display()));
     let keeper = Keeper::start(shim, program, env).map_err(cannot_run)?;
     let mut family = Family { living: Vec::new(), handlers: Vec::new(), crashes: Vec::new() };
-    let fault = family.serve(&mut listener, &keeper, gpu, handler).err();
+    let fault = family.serve(&listener, &keeper, gpu, handler).err();
     let (ending, output) = keeper.finish().map_err(cannot_run)?;
     let Family { living, handlers, mut crashes } = family;
     crashes.extend(living.into_iter().filter_map(|(process, _)| process.crash));
@@ -103,7 +103,7 @@ struct Family<H> {
 impl<H: Handler> Family<H> {
     fn serve(
         &mut self,
-        listener: &mut Listener,
+        listener: &Listener,
         keeper: &Keeper,
         gpu: Gpu,
         handler: &mut dyn FnMut() -> Result<H, Fault>,

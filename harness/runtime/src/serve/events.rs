@@ -43,6 +43,10 @@ impl Process {
             }
             EventKind::Idle if self.last_served.elapsed() >= QUIET => handler.idle(self)?,
             EventKind::Idle => {}
+            EventKind::Exiting if self.id == std::process::id() => {
+                let what = format!("the host code called `exit({})`", event.values[0] as i32);
+                return Err(self.callers.at(&event.frames).fault(Kind::Crash, what));
+            }
             EventKind::Exiting => handler.exiting(self)?,
             EventKind::Hello | EventKind::Answer | EventKind::Ready => return Ok(false),
         }

@@ -33,14 +33,13 @@ pub const VARIABLE: &str = "WARPDIFF_RUNTIME";
 pub struct Listener {
     name: String,
     socket: UnixListener,
-    accepted: u64,
 }
 
 impl Listener {
     /// One with a new name.
     pub fn new() -> io::Result<Self> {
-        let name = format!("warpdiff-{:016x}", RandomState::new().hash_one(std::process::id()));
-        Ok(Self { socket: wire::listen(&name)?, name, accepted: 0 })
+        let name = format!("warpdiff-{:016x}", random());
+        Ok(Self { socket: wire::listen(&name)?, name })
     }
 
     /// What to put in [`VARIABLE`].
@@ -48,33 +47,13 @@ impl Listener {
         &self.name
     }
 
-    /// Waits for a connection. `None` if it is not from the shim, or its process has died already.
-    /// A call of a vendor other than `side` will be a fault.
-    pub fn accept(&mut self, side: Option<Side>) -> io::Result<Option<Process>> {
-        let Some((lifeline, id)) = wire::accept(&self.socket)? else { return Ok(None) };
-        let hello = wire::receive(&lifeline).filter(|event| event.kind == EventKind::Hello);
-        let Some(hello) = hello else { return Ok(None) };
-        self.accepted += 1;
-        let threads = wire::listen(&format!("{}-{}", self.name, self.accepted))?;
-        let window = Window::new()?;
-        Ok(wire::send_file(&lifeline, self.accepted, window.file()).then(|| Process {
-            id,
-            side,
-            is_fork: hello.values[0] != 0,
-            lifeline,
-            threads,
-            window,
-            links: Vec::new(),
-            current: 0,
-            is_lost: false,
-            thread_count: 0,
-            protections: Protections::default(),
-            mapped: HashMap::new(),
-            constants: HashMap::new(),
-            callers: Callers::new(id),
-            last_served: Instant::now(),
-            crash: None,
-        }))
+    /// Waits for a connection, which is for [`Process::greet`].
+    pub fn connection(&self) -> io::Result<UnixStream> {
+        Ok(self.socket.accept()?.0)
+    }
+
+    pub(crate) fn accept(&self, side: Option<Side>) -> io::Result<Option<Process>> {
+        Process::greet(self.connection()?, &self.name, side)
     }
 }
 
@@ -129,6 +108,34 @@ pub(crate) enum Step {
 }
 
 impl Process {
+    /// Answers a connection to the listener of this name. `None` if it is not from the shim, or its
+    /// process has died already. A call of a vendor other than `side` will be a fault.
+    pub fn greet(lifeline: UnixStream, name: &str, side: Option<Side>) -> io::Result<Option<Self>> {
+        let Some(id) = wire::peer(&lifeline) else { return Ok(None) };
+        let hello = wire::receive(&lifeline).filter(|event| event.kind == EventKind::Hello);
+        let Some(hello) = hello else { return Ok(None) };
+        let (number, window) = (random(), Window::new()?);
+        let threads = wire::listen(&format!("{name}-{number}"))?;
+        Ok(wire::send_file(&lifeline, number, window.file()).then(|| Self {
+            id,
+            side,
+            is_fork: hello.values[0] != 0,
+            lifeline,
+            threads,
+            window,
+            links: Vec::new(),
+            current: 0,
+            is_lost: false,
+            thread_count: 0,
+            protections: Protections::default(),
+            mapped: HashMap::new(),
+            constants: HashMap::new(),
+            callers: Callers::new(id),
+            last_served: Instant::now(),
+            crash: None,
+        }))
+    }
+
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.id
@@ -157,9 +164,10 @@ impl Process {
             return Ok(Step::Ended);
         }
         if ready == self.links.len() {
-            let link =
-                |(socket, _)| Link { socket, thread: None, pushed: Vec::new(), popped: None };
-            self.links.extend(wire::accept(&self.threads).map_err(broken)?.map(link));
+            let (socket, _) = self.threads.accept().map_err(broken)?;
+            if wire::peer(&socket).is_some() {
+                self.links.push(Link { socket, thread: None, pushed: Vec::new(), popped: None });
+            }
             return Ok(Step::Served);
         }
         (self.current, self.is_lost) = (ready, false);
@@ -218,6 +226,10 @@ pub(crate) enum Ready {
     Listener,
     Process { process: usize, socket: usize },
     Other,
+}
+
+fn random() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 pub(crate) fn broken(error: io::Error) -> Fault {

@@ -35,6 +35,7 @@ pub enum EventKind {
     /// The address, the signal, and those bits.
     Crash,
     Idle,
+    /// The status.
     Exiting,
     /// The host thread waits for work.
     Ready,
@@ -114,9 +115,8 @@ pub fn listen(name: &str) -> io::Result<UnixListener> {
     UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)
 }
 
-/// The next connection and its process. Anyone can see the name, so another user's is dropped.
-pub fn accept(listener: &UnixListener) -> io::Result<Option<(UnixStream, u32)>> {
-    let (socket, _) = listener.accept()?;
+/// The process at the other end. Anyone can see a listener's name, so another user's gives `None`.
+pub fn peer(socket: &UnixStream) -> Option<u32> {
     let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
     let mut size = size_of_val(&peer) as libc::socklen_t;
     // SAFETY: `peer` has that size.
@@ -125,7 +125,7 @@ pub fn accept(listener: &UnixListener) -> io::Result<Option<(UnixStream, u32)>> 
         libc::getsockopt(socket.as_raw_fd(), level, name, (&raw mut peer).cast(), &mut size);
         libc::geteuid()
     };
-    Ok((peer.uid == user).then_some((socket, peer.pid as u32)))
+    (peer.uid == user).then_some(peer.pid as u32)
 }
 
 /// Waits until one of these can be read, and gives the first such from `turn` on, going round.

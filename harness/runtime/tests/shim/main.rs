@@ -5,3 +5,4 @@
 mod child;
 mod hosted;
 mod support;
+mod watch;

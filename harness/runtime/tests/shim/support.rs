@@ -11,7 +11,7 @@ use warpdiff_runtime::{Call, Handler, Host, Protection, Shim, Thread, Touch};
 const PROGRAM: &str = include_str!("sources/program.cpp");
 const VENDOR: &str = include_str!("sources/vendor.cpp");
 
-fn cache() -> Cache {
+pub fn cache() -> Cache {
     Cache::new(Path::new(env!("CARGO_TARGET_TMPDIR")).join("with space"))
 }
 
