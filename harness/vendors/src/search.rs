@@ -136,14 +136,8 @@ impl SearchPath {
     }
 
     fn fallback_folders(&self) -> Vec<PathBuf> {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let pythons = env::split_paths(&path)
-            .filter(|folder| folder.join("python3").is_file())
-            .filter_map(|folder| Some(folder.parent()?.to_owned()))
-            .chain(variable("HOME").map(|home| home.join(".local")))
-            .chain(["/usr/local".into()]);
         let installs = self.usual_installs().flat_map(|install| library_folders(&install));
-        let wheels = pythons.flat_map(|prefix| self.wheel_folders(&prefix));
+        let wheels = python_prefixes().into_iter().flat_map(|prefix| self.wheel_folders(&prefix));
         installs
             .chain(wheels)
             .chain(self.set_up().flat_map(|part| library_folders(&part)))
@@ -151,11 +145,35 @@ impl SearchPath {
     }
 
     fn wheel_folders(&self, prefix: &Path) -> Vec<PathBuf> {
-        let sites = entries(&prefix.join("lib"), "python3")
-            .into_iter()
-            .flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.join(site)));
-        sites.flat_map(|site| self.wheels.iter().map(move |wheel| site.join(wheel))).collect()
+        sites(prefix)
+            .flat_map(|site| self.wheels.iter().map(move |wheel| site.join(wheel)))
+            .collect()
     }
+}
+
+/// Where pip may have installed packages: beside this program, beside each Python on `PATH`, for
+/// the user, and for the system.
+fn python_prefixes() -> Vec<PathBuf> {
+    let own = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let on_path = env::split_paths(&path).filter(|folder| folder.join("python3").is_file());
+    (own.into_iter().chain(on_path))
+        .filter_map(|folder| Some(folder.parent()?.to_owned()))
+        .chain(variable("HOME").map(|home| home.join(".local")))
+        .chain(["/usr/local".into()])
+        .collect()
+}
+
+fn sites(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let pythons = entries(&prefix.join("lib"), "python3").into_iter();
+    pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.join(site)))
+}
+
+/// Each copy of a file that a wheel puts below `site-packages`, the active environment's first.
+pub(crate) fn in_wheels(file: &str) -> Vec<PathBuf> {
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable);
+    let sites = active.chain(python_prefixes()).flat_map(|prefix| sites(&prefix));
+    sites.map(|site| site.join(file)).filter(|file| file.is_file()).collect()
 }
 
 /// The path in an environment variable that is set and not empty.

@@ -3,7 +3,7 @@
 //! Each part comes from the first install that has it, so a user's ROCm gives all that it can.
 
 use super::SEARCH;
-use crate::search::{entries, numbers, variable};
+use crate::search::{entries, in_wheels, numbers, variable};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -68,7 +68,9 @@ pub(crate) fn libraries() -> Vec<PathBuf> {
         llvms.flat_map(|llvm| entries(&llvm.join("lib"), "libLLVM").into_iter().rev())
     };
     let is_fit = |file: &PathBuf| name_of(file).contains(".so") && is_recent(file);
-    prefixes().into_iter().flat_map(within).filter(is_fit).collect()
+    let installed = prefixes().into_iter().flat_map(within).filter(is_fit);
+    // AMD's wheel `rocm-llvm-python`, which the Python package's extra `amd` brings.
+    installed.chain(in_wheels("rocm/llvm/librocmllvm.so")).collect()
 }
 
 /// The installs that may have a part: that of the clang which is named, ROCm's, and those of the

@@ -26,8 +26,8 @@ impl AmdDisassembler {
         let llvm = Llvm::open(arch).map_err(|why| Unavailable {
             message: format!(
                 "the simulator needs a disassembler for {arch}, ROCm's or LLVM's\ncomgr: \
-                 {why_not_comgr}\nLLVM: {why}\nhelp: run `warpdiff setup`, or set ROCM_PATH to a \
-                 ROCm that supports this GPU"
+                 {why_not_comgr}\nLLVM: {why}\nhelp: run `warpdiff setup` or `pip install \
+                 'warpdiff[amd]'`, or set ROCM_PATH to a ROCm that supports this GPU"
             ),
             hardware_present: false,
         })?;

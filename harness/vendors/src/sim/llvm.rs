@@ -12,6 +12,7 @@ type Opaque = *mut c_void;
 
 function_table! {
     struct Api {
+        fn GetVersion(*mut u32, *mut u32, *mut u32) -> ();
         fn InitializeAMDGPUTargetInfo() -> ();
         fn InitializeAMDGPUTargetMC() -> ();
         fn InitializeAMDGPUDisassembler() -> ();
@@ -29,6 +30,13 @@ static API: LazyLock<Result<Api, String>> = LazyLock::new(|| {
     let file = file.ok_or_else(|| format!("there is no libLLVM {OLDEST} or later"))?;
     let api = Library::open_apart(&file).and_then(|library| Api::resolve(&library, "LLVM"));
     let api = api.map_err(|why| format!("{} can't be used: {why}", file.display()))?;
+    let mut major = 0;
+    // SAFETY: it writes a number through each pointer that is not null.
+    unsafe { (api.GetVersion)(&raw mut major, null_mut(), null_mut()) };
+    // A wheel's file has no version in its name.
+    if major < OLDEST {
+        return Err(format!("{} is LLVM {major}, and not {OLDEST} or later", file.display()));
+    }
     tracing::debug!(file = %file.display(), "library found");
     // SAFETY: they take nothing, and run once.
     unsafe {
