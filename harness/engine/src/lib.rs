@@ -29,6 +29,7 @@ mod init;
 mod list;
 mod locate;
 mod merge;
+pub mod operators;
 mod qualify;
 mod record;
 mod replay;

@@ -42,6 +42,9 @@ pub struct Report {
     /// How many kernels `check` found ready for HIP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<PortSummary>,
+    /// How many views and allocations `torch.replay` passed over, since they compute nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operators_without_values: Option<u64>,
     /// Each backend that ran, with its shard.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<Invocation>,

@@ -1,6 +1,8 @@
 //! The result of one test on one backend.
 
-use crate::{BenchPart, CheckPart, DiffPart, InvestigationPart, ReproPart, SweepPart};
+use crate::{
+    BenchPart, CheckPart, DiffPart, InvestigationPart, OperatorCall, ReproPart, SweepPart,
+};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -109,6 +111,9 @@ pub struct TestResult {
     /// From `diff`.
     #[serde(flatten)]
     pub diff: DiffPart,
+    /// From `torch.replay`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator: Option<OperatorCall>,
     /// From `sweep`.
     #[serde(flatten)]
     pub sweep: SweepPart,

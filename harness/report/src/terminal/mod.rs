@@ -1,7 +1,7 @@
 //! The terminal: a line for each result as it comes in, a progress bar, and the summary.
 
 pub(crate) mod render;
-mod table;
+pub(crate) mod table;
 
 use crate::failure::{self, Detail};
 use crate::limit::Limit;

@@ -20,10 +20,15 @@ pub(crate) fn page(report: &Report) -> Page {
         });
         rows.push([Line::default().text(test)].into_iter().chain(cells).collect());
     }
+    if matrix.rows.is_empty() { Page::default() } else { columns(rows) }
+}
+
+/// Rows of one length, with their cells lined up.
+pub(crate) fn columns(rows: Vec<Vec<Line>>) -> Page {
     let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
     let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     let mut page = Page::default();
-    for row in rows.into_iter().filter(|_| !matrix.rows.is_empty()) {
+    for row in rows {
         let cells = row.into_iter().zip(&widths).map(|(cell, width)| cell.pad_to(width + GAP));
         page.push(cells.fold(Line::default(), Line::then));
     }

@@ -3,12 +3,14 @@
 mod bench;
 mod check;
 mod investigation;
+mod operator;
 
 pub use bench::{BenchPart, RelativeTime, Timing};
 pub use check::{
     CheckPart, Construct, HandWork, KernelFigures, Port, PortStatus, PortSummary, Rename,
 };
 pub use investigation::{Experiment, Finding, InvestigationPart, Proposal};
+pub use operator::OperatorCall;
 
 use serde::{Deserialize, Serialize};
 

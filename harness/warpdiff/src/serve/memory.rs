@@ -51,6 +51,17 @@ impl Memory {
         Ok(&self.mapping[self.range(region)?])
     }
 
+    pub fn bytes_mut(&mut self, region: Region) -> Result<&mut [u8], String> {
+        let range = self.range(region)?;
+        Ok(&mut self.mapping[range])
+    }
+
+    /// An array of real numbers.
+    pub fn tensor<'a>(&'a self, array: &'a SharedArray) -> Result<TensorView<'a>, String> {
+        let tensor = self.array(array)?.tensor;
+        tensor.check().map(|()| tensor).map_err(|error| error.to_string())
+    }
+
     pub fn array<'a>(&'a self, array: &'a SharedArray) -> Result<engine::Array<'a>, String> {
         let &SharedArray { dtype, complex, ref shape, at } = array;
         let tensor = TensorView { dtype, shape, bytes: self.bytes(at)? };

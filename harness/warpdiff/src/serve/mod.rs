@@ -7,14 +7,17 @@
 mod compare;
 #[allow(unsafe_code)]
 mod memory;
+mod operators;
+mod reports;
 mod tolerance;
 
-use memory::Memory;
+use memory::{Memory, SharedArray};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::io::{self, BufRead as _, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use warpdiff_engine::operators::Trial;
 use warpdiff_results::TestResult;
 
 #[derive(Deserialize)]
@@ -29,6 +32,10 @@ struct Message {
 #[serde(rename_all = "kebab-case")]
 enum Request {
     Compare(compare::Compare),
+    StoreTensors(operators::StoreTensors),
+    LoadTensor(operators::LoadTensor),
+    JudgeOperator(Trial<SharedArray>),
+    ReportOperators(operators::ReportOperators),
 }
 
 /// The answer, or the sentence that the client raises.
@@ -66,6 +73,10 @@ impl Server {
         self.memory.refresh().map_err(|error| format!("can't map the tensors: {error}"))?;
         match request {
             Request::Compare(request) => reply(request.answer(&self.memory)?),
+            Request::StoreTensors(request) => request.answer(&self.memory),
+            Request::LoadTensor(request) => request.answer(&mut self.memory),
+            Request::JudgeOperator(trial) => operators::judge(&trial, &self.memory),
+            Request::ReportOperators(request) => request.answer(),
         }
     }
 }
