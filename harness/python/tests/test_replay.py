@@ -193,7 +193,7 @@ def in_order(_, x, *rest):
     ("step", "operator", "variant"),
     [
         (lambda: torch.rand(100_000).sum(), aten.sum, in_order),
-        (lambda: (lambda x: torch.cat([x, -x]).sum())(torch.randn(999)), aten.sum, in_order),
+        (lambda: torch.cat([x := torch.randn(999), -x]).sum(), aten.sum, in_order),
         (
             lambda: torch.nn.functional.gelu(torch.randn(4096) * 10),
             aten.gelu,
