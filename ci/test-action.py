@@ -9,11 +9,13 @@ It needs PyYAML, which Debian has as python3-yaml.
 
 import argparse
 import glob
+import hashlib
 import json
 import os
 import re
 import shutil
 import subprocess
+import tarfile
 import tempfile
 import unittest
 from dataclasses import dataclass, field
@@ -223,7 +225,40 @@ class Action(unittest.TestCase):
 
 
 class Setup(unittest.TestCase):
-    """The setup action's last steps, on a runner with no conda. The installer is a mock."""
+    """The setup action, on a runner with no Rust or conda. Its server and installer are mocks."""
+
+    def test_a_release_is_checked_and_nothing_is_compiled(self) -> None:
+        runner = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="a runner ")))
+        served = runner / "server/us/warpdiff/releases/download/v9.1.0"
+        served.mkdir(parents=True)
+        archive = served / f"warpdiff-9.1.0-{os.uname().machine}-linux.tar.gz"
+        with tarfile.open(archive, "w:gz", dereference=True) as tar:
+            tar.add("/bin/true", "warpdiff-9.1.0/bin/warpdiff")
+        steps = yaml.safe_load((ROOT / "ci/setup/action.yml").read_text())["runs"]["steps"]
+        job = Job({"inputs.release": "v9.1.0"})
+        download, add_to_path = [step for step in steps if job.holds(step.get("if", ""))]
+        self.assertIn("$RUNNER_TEMP/warpdiff/bin", add_to_path["run"])
+
+        def installs(release: str, checksum: str) -> bool:
+            Path(f"{archive}.sha256").write_text(f"{checksum}  {archive.name}\n")
+            environment = {
+                "PATH": "/usr/bin:/bin",
+                "RUNNER_TEMP": str(runner),
+                "GITHUB_ACTION_PATH": str(ROOT / "ci/setup"),
+                "GITHUB_SERVER_URL": (runner / "server").as_uri(),
+                "INPUT_RELEASE": release,
+                "INPUT_REPOSITORY": "us/warpdiff",
+            }
+            command = ["/bin/bash", "-ec", download["run"]]
+            done = subprocess.run(command, env=environment, capture_output=True, check=False)
+            self.assertEqual((runner / "warpdiff/bin/warpdiff").exists(), done.returncode == 0)
+            return done.returncode == 0
+
+        checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
+        self.assertFalse(installs("v9.1.0", "0" * 64))
+        self.assertFalse(installs("v9.2.0", checksum))
+        self.assertFalse(installs("../v9.1.0", checksum))
+        self.assertTrue(installs("v9.1.0", checksum))
 
     def test_toolchains_fetch_micromamba_and_install_every_part(self) -> None:
         if "image" in PROGRAM:

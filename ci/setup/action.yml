@@ -1,5 +1,5 @@
 name: Set up warpdiff
-description: Puts this version of warpdiff on PATH. It is built with cargo once, and then cached.
+description: Puts warpdiff on PATH. Unless a release is named, this version is built with cargo once, and cached.
 
 inputs:
   toolchains:
@@ -7,11 +7,25 @@ inputs:
       true to run `warpdiff setup`, for `check` and every sim backend on a runner that has neither
       CUDA nor ROCm. The runner needs no conda.
     default: "false"
+  release:
+    description: A release's tag, such as v0.1.0. Its archive is downloaded, so the runner needs no Rust.
+    default: ""
+  repository:
+    description: Where that release is, as OWNER/warpdiff. By default, this action's repository.
+    default: ""
 
 runs:
   using: composite
   steps:
+    - if: inputs.release != ''
+      shell: bash
+      env:
+        INPUT_RELEASE: ${{ inputs.release }}
+        INPUT_REPOSITORY: ${{ inputs.repository || github.action_repository || github.repository }}
+      run: exec "$GITHUB_ACTION_PATH/download.sh"
+
     - id: sources
+      if: inputs.release == ''
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH/../.."
@@ -22,19 +36,20 @@ runs:
         echo "sum=${sum:0:32}" >>"$GITHUB_OUTPUT"
 
     - id: cache
+      if: inputs.release == ''
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/warpdiff
         key: warpdiff-program-${{ runner.arch }}-${{ steps.sources.outputs.sum }}
 
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: inputs.release == '' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: >-
         cargo install --locked --path "$GITHUB_ACTION_PATH/../../harness/warpdiff"
         --root "$RUNNER_TEMP/warpdiff" --target-dir "$RUNNER_TEMP/warpdiff-target"
 
     # Saved now, since a job whose kernels fail would not save it at its end.
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: inputs.release == '' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/warpdiff
