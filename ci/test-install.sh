@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the last commit outside the checkout, with cargo and from the archive, and uses it.
+# Installs the last commit outside the checkout, with cargo, with pip and from the archive, and uses it.
 #
 #   ci/test-install.sh [WARPDIFF]        given a program, it tests the archive alone
 # shellcheck source=ci/testing.sh
@@ -22,9 +22,13 @@ if [[ -z $program ]]; then
     git init -q --bare -b main repository
     git -C repository fetch -q --depth 1 "$root" HEAD:main
     exits 0 cargo install --locked --git "file://$scratch/repository" --root from-git warpdiff
+    python3 -m venv from-pip
+    exits 0 from-pip/bin/pip install "git+file://$scratch/repository"
     rm -rf repository
+    first_use "$scratch/from-pip"
+    exits 0 from-pip/bin/python -c 'import warpdiff; warpdiff.assert_close([1.0], [1.0])'
     first_use "$scratch/from-git"
-    ok "installed from a git URL, init and run pass in an empty folder"
+    ok "installed from a git URL by cargo and by pip, init and run pass in an empty folder"
     program=$scratch/from-git/bin/warpdiff
 fi
 

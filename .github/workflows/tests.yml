@@ -1,4 +1,4 @@
-# warpdiff's own tests, and its release archive.
+# warpdiff's own tests, and its release's archive and wheel.
 name: tests
 
 on:
@@ -36,21 +36,27 @@ jobs:
           sudo ci/test-slurm.sh "$(type -P warpdiff)"
 
   install:
-    # The archive runs wherever glibc is at least as new as the one that it was built with.
+    # Both run wherever glibc is at least as new as the one that they were built with.
     runs-on: ubuntu-latest
     container: buildpack-deps:jammy
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - { uses: actions/checkout@v6, with: { persist-credentials: false } }
       - uses: dtolnay/rust-toolchain@stable
       - run: |
           # The image has a stub in place of `man`.
           rm -f /usr/bin/man && dpkg-divert --quiet --remove --rename /usr/bin/man
-          apt-get update -qq && apt-get install -y -qq --no-install-recommends jq man-db
+          apt-get update -qq && apt-get install -y -qq --no-install-recommends jq man-db python3-venv
           git config --global --add safe.directory '*'
       - run: ci/test-install.sh
       - if: github.ref_type == 'tag'
-        run: ci/release.sh dist
+        run: |
+          archive=$(ci/release.sh dist)
+          # The wheel takes every LICENSE-* file, and holds the same crates as the archive.
+          tar -xzOf "$archive" --wildcards '*/THIRD-PARTY-LICENSES' >LICENSE-THIRD-PARTY
+          python3 -m venv "$RUNNER_TEMP/maturin" && "$RUNNER_TEMP/maturin/bin/pip" install maturin==1.17.3
+          "$RUNNER_TEMP/maturin/bin/maturin" build --release --strip --out dist
+          cp docs/report.schema.json dist
       - if: github.ref_type == 'tag'
         uses: actions/upload-artifact@v6
         with: { name: archive, path: dist, if-no-files-found: error }
