@@ -8,7 +8,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `registers`, `number`, `sfu` | rows of 32 lanes; the GPU's exact arithmetic; its approximate functions |
+//! | `registers`, `number`, `sfu`, `tensor_map` | rows of 32 lanes; the GPU's exact arithmetic; its approximate functions; how it describes a tensor |
 //! | `state` | what instructions work on: a warp's registers and stacks, and a block's memory and findings |
 //! | `op`, `decode` | an instruction that is ready to run, and the means to make one |
 //! | `ptxas` | what NVIDIA's assembler does to arithmetic, such as fusing a product into a sum |
@@ -34,7 +34,9 @@ mod registers;
 mod run;
 mod sfu;
 mod state;
+mod tensor_map;
 #[cfg(test)]
 mod testing;
 
 pub use executable::Executable;
+pub use tensor_map::TensorMap;

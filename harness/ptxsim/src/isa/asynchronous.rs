@@ -88,7 +88,7 @@ fn copy(d: &mut Decoder) -> Decoded {
 }
 
 /// The first `read` of `size` bytes of global memory, and zeros after them.
-fn fetch(
+pub fn fetch(
     warp: &Warp,
     block: &mut Block,
     sources: &[u64; 32],

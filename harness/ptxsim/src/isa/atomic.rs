@@ -16,7 +16,7 @@ use warpdiff_simt::{Op, Scope, Strength};
 type Combine = fn(u64, u64, bool) -> u64;
 
 #[derive(Clone, Copy)]
-enum Operation {
+pub enum Operation {
     Exchange,
     CompareAndSwap,
     /// On each element of so many bits.
@@ -135,7 +135,7 @@ impl Atomic {
 }
 
 impl Operation {
-    fn apply(self, [old, operand]: [u128; 2], expected: u128, is_global: bool) -> u128 {
+    pub fn apply(self, [old, operand]: [u128; 2], expected: u128, is_global: bool) -> u128 {
         match self {
             Self::Exchange => operand,
             Self::CompareAndSwap if old == expected => operand,
@@ -149,7 +149,7 @@ impl Operation {
     }
 }
 
-fn combination(name: &str, ty: Type) -> Option<Operation> {
+pub fn combination(name: &str, ty: Type) -> Option<Operation> {
     use Type::{B32, B64, Bf16x2, F16x2, F32, F64, S32, S64, U32, U64};
     let combine: Combine = match (name, ty) {
         ("add", U32 | S32 | U64 | S64) => |a, b, _| a.wrapping_add(b),

@@ -18,6 +18,8 @@ mod memory;
 mod moves;
 mod ordering;
 mod system_calls;
+mod tensor_maps;
+mod tiles;
 
 use crate::decode::Family;
 use warpdiff_image::ptx::{Instruction, Module, Operand};
@@ -35,6 +37,8 @@ pub const FAMILIES: &[Family] = &[
     atomic::decode,
     asynchronous::decode,
     mbarrier::decode,
+    tiles::decode,
+    tensor_maps::decode,
     matrix::decode,
     crate::ptxas::decode,
 ];

@@ -9,3 +9,4 @@ mod matrix;
 mod memory;
 mod programs;
 mod support;
+mod tiles;
