@@ -68,6 +68,23 @@ impl Workgroup<'_> {
         Ok(())
     }
 
+    /// Reports a buffer access that is dropped because it lies before the buffer's start.
+    #[cold]
+    pub fn negative_offset(&mut self, wave: &Wave, lane: usize, address: u64) {
+        let context = self.context;
+        if !context.launch.options.sanitize {
+            return;
+        }
+        self.block.note(Kind::OutOfBounds, wave.at, |block| {
+            let (Location { text, buffer }, who) =
+                (context.describe(address), block.who(wave.thread(lane)));
+            let message = format!("{text} is reached by {who} through a negative offset");
+            let help = Some("Triton's buffer instructions then load 0, or store nothing");
+            let incident = Incident { buffer, help, ..Incident::new(Kind::OutOfBounds, message) };
+            incident.at("reached", wave.stack())
+        });
+    }
+
     /// Reports that an undefined value has had an effect.
     #[cold]
     pub fn undefined(&mut self, wave: &Wave, lane: usize, origin: TaintOrigin, effect: Use) {

@@ -132,6 +132,9 @@ impl Address {
                     let indices = vector.first().filter(|_| has_index);
                     let offsets = vector.last().filter(|_| has_offset);
                     self.place_in(&resource, indices, offsets, &mut transfer.bases);
+                    if let Some((lane, address)) = resource.stray(&transfer.bases, wave.exec()) {
+                        group.negative_offset(wave, lane, address);
+                    }
                     return Ok(Addressing::Buffer(resource));
                 }
                 // In scratch, scalar offsets count the bytes of a whole wave.

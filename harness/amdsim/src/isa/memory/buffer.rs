@@ -10,6 +10,8 @@ use warpdiff_hal::Family;
 
 const UNLIMITED: u64 = u64::MAX;
 const ADDRESS_MASK: u64 = (1 << 48) - 1;
+/// The size that Triton gives each buffer. It masks a lane off with the offset 2^31.
+const TRITONS_SIZE: u32 = 0x7fff_fffe;
 
 /// A resource as one instruction sees it.
 pub struct Resource {
@@ -24,6 +26,7 @@ pub struct Resource {
     indices: u64,
     /// and it ends within this many bytes of its record's start.
     bytes: u64,
+    is_tritons: bool,
 }
 
 /// Records are cut into elements of `element` bytes, and `records` of them are interleaved.
@@ -61,6 +64,7 @@ impl Resource {
             swizzle: None,
             indices: UNLIMITED,
             bytes: UNLIMITED,
+            is_tritons: words[2] == TRITONS_SIZE && !is_indexed,
         };
         match family {
             Family::Rdna(_) => unchecked.on_rdna(words, soffset, is_indexed),
@@ -123,6 +127,15 @@ impl Resource {
             _ => (UNLIMITED, records.saturating_sub(soffset)),
         };
         Ok(Self { swizzle, indices, bytes, ..self })
+    }
+
+    /// A lane of Triton's code whose offset is negative, and the address that was meant. The range
+    /// check drops it as it does one that is masked off, which would hide a missing mask.
+    pub fn stray(&self, places: &[u64; 64], lanes: u64) -> Option<(usize, u64)> {
+        let offset = |lane: usize| i64::from(places[lane] as i32);
+        let lanes = if self.is_tritons { lanes } else { 0 };
+        let lane = set_bits(lanes).find(|&lane| (-1 << 30..0).contains(&offset(lane)))?;
+        Some((lane, self.start.wrapping_add_signed(offset(lane))))
     }
 
     /// Sets the addresses of `size` bytes that are `further` on from each lane's place, and gives
