@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use warpdiff_results::{Problem, shell_line};
 use warpdiff_suite::golden::Store;
-use warpdiff_suite::{Entry, Project, Recipe};
+use warpdiff_suite::{Entry, Project, Recipe, Test};
 use warpdiff_worker::{CaseRequest, Launcher};
 
 /// The flags that commands share.
@@ -77,6 +77,14 @@ impl Context {
             }
         }
         entries
+    }
+
+    /// The launcher for these tests. If all are Triton's, no vendor's compiler need be installed.
+    pub(crate) fn launcher_for(&self, entries: &[Entry]) -> Arc<Launcher> {
+        match entries.iter().all(|entry| entry.test.as_ref().is_ok_and(Test::is_triton)) {
+            true => Arc::new(Launcher::clone(&self.launcher).with_optional_compilers()),
+            false => self.launcher.clone(),
+        }
     }
 
     /// How many threads may be at work.

@@ -43,6 +43,7 @@ mod setup;
 mod shards;
 mod shrink;
 mod sweep;
+pub mod triton;
 mod vacuity;
 mod verdict;
 

@@ -24,7 +24,7 @@ pub fn each_test(
         Ok(entries) => entries,
         Err(problem) => return Report::stopped_by(command, problem),
     };
-    let opened = resolve::backends(&context.launcher, names);
+    let opened = resolve::backends(&context.launcher_for(&entries), names);
     let report = each_on(context, command, &entries, opened, progress, work);
     Report { seconds: start.elapsed().as_secs_f64(), ..report }
 }

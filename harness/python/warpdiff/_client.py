@@ -16,6 +16,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,6 +66,8 @@ class _Server:
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
                     pass_fds=[self.memory],
+                    # A spec's Triton source is compiled by this interpreter's packages.
+                    env={"WARPDIFF_PYTHON": sys.executable, **os.environ},
                     # Ctrl-C is for the interpreter, which may catch it and go on.
                     start_new_session=True,
                 )

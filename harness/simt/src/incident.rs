@@ -16,6 +16,8 @@ pub struct Incident {
     pub buffer: Option<String>,
     /// How to mend the kernel, where one way is usual.
     pub help: Option<&'static str>,
+    /// Whether it is a race between two threads of one block.
+    pub is_race_within_block: bool,
 }
 
 /// An instruction's part in an incident.
@@ -51,7 +53,8 @@ impl Location {
 impl Incident {
     /// One with no site yet.
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), sites: Vec::new(), buffer: None, help: None }
+        let (message, sites) = (message.into(), Vec::new());
+        Self { kind, message, sites, buffer: None, help: None, is_race_within_block: false }
     }
 
     /// Adds an instruction that is involved.

@@ -9,8 +9,14 @@ const WINDOW: usize = 32;
 pub struct Schedule(pub u64);
 
 impl Schedule {
+    /// Reverses the warps of each block, and keeps the blocks in order.
+    pub const REVERSED_WARPS: Self = Self(u64::MAX);
+
     /// The rank of the block that starts `position`th of `blocks`.
     pub fn block(self, position: u64, blocks: u64) -> u64 {
+        if self.0 == Self::REVERSED_WARPS.0 {
+            return position;
+        }
         let first = position - position % WINDOW as u64;
         let count = (blocks - first).min(WINDOW as u64) as usize;
         first + u64::from(self.permutation(count, !first)[(position - first) as usize])
@@ -22,7 +28,7 @@ impl Schedule {
         let mut order = std::array::from_fn(|index| index as u8);
         match self.0 {
             0 => {}
-            1 => order[..count].reverse(),
+            1 | u64::MAX => order[..count].reverse(),
             seed => {
                 let mut state = mix(seed) ^ salt;
                 for last in (1..count).rev() {

@@ -70,6 +70,39 @@ pub(crate) enum Site {
 }
 
 impl Allow {
+    /// The kinds that a sanitizer finds.
+    pub(crate) const KINDS: [Kind; 6] = [
+        Kind::Race,
+        Kind::OutOfBounds,
+        Kind::UninitializedRead,
+        Kind::UndefinedBehavior,
+        Kind::Unwritten,
+        Kind::InputModified,
+    ];
+
+    /// One that is in no spec. `at` is `FILE:LINE`, or a buffer's name.
+    pub fn new(kind: Kind, at: &str, reason: &str) -> Result<Self, String> {
+        if !Self::KINDS.contains(&kind) {
+            return Err(format!("`{kind}` is not a sanitizer's finding, so it can't be allowed"));
+        }
+        let at = match at.rsplit_once(':').map(|(file, line)| (file, line.parse())) {
+            None => Site::Buffer(at.into()),
+            Some((file, Ok(line @ 1..))) if !file.is_empty() => {
+                Site::Line { file: file.into(), line }
+            }
+            Some(_) => return Err(format!("`{at}` is neither FILE:LINE nor an argument's name")),
+        };
+        Ok(Self { kind, reason: reason.into(), at })
+    }
+
+    /// Its `at`, as a spec has it.
+    pub fn site(&self) -> String {
+        match &self.at {
+            Site::Buffer(name) => name.clone(),
+            Site::Line { file, line } => format!("{}:{line}", file.display()),
+        }
+    }
+
     /// Whether this silences a finding of `kind` that involves these lines and this buffer.
     pub fn covers(&self, kind: Kind, places: &[Place], buffer: Option<&str>) -> bool {
         kind == self.kind

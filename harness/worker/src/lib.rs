@@ -19,6 +19,7 @@ mod pack;
 mod platform;
 mod protocol;
 mod server;
+mod triton_device;
 mod zeros;
 
 pub use architecture::ArchitectureName;
@@ -31,6 +32,8 @@ pub use protocol::{
     BatchFault, CaseRequest, DirectBuffer, DirectOutcome, DirectRun, LARGE_CASE, Outcome, Trial,
     is_message,
 };
+pub use protocol::{Storage, TritonKernel, TritonOutcome, TritonRun, TritonStage};
 pub use server::serve;
+pub use triton_device::TritonDevice;
 pub use warpdiff_resident::{Asked, Evidence, Findings};
 pub use zeros::catches_zeros;

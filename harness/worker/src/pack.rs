@@ -18,6 +18,9 @@ pub fn launches(
     symbols(module, regions)?;
     let mut packed = Vec::with_capacity(launches.len());
     for launch in launches {
+        let raised = (launch.shared < module.dynamic_shared)
+            .then(|| Launch { shared: module.dynamic_shared, ..launch.clone() });
+        let launch = raised.as_ref().unwrap_or(launch);
         let fault = |kind, why: String| Fault::located(kind, vec![launch.place.clone()], why);
         let index = module.kernels.iter().position(|kernel| kernel.name == launch.kernel);
         let index = index.ok_or_else(|| {

@@ -73,7 +73,7 @@ impl Platform {
     }
 
     /// Whether kernels run as the worker's own code, where a wild store can outlive its test.
-    pub(crate) fn runs_natively(&self) -> bool {
+    pub fn runs_natively(&self) -> bool {
         matches!(self, Self::Cpu(_) | Self::NarrowCpu | Self::Oracle)
     }
 

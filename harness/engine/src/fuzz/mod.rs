@@ -48,7 +48,7 @@ pub fn fuzz(context: &Context, plan: &Fuzz, progress: &dyn Progress) -> Report {
         Err(problem) => return Report { problems: vec![problem], ..report },
     };
     let backends;
-    (backends, report.problems) = open(context, plan);
+    (backends, report.problems) = open(context, plan, &entries);
     if let [only] = &backends[..] {
         report.warnings.push(schedule::own_reference(&only.name()));
     }
@@ -75,11 +75,12 @@ pub fn fuzz(context: &Context, plan: &Fuzz, progress: &dyn Progress) -> Report {
 }
 
 /// The reference and then the other backends, or none if there is nothing to compare.
-fn open(context: &Context, plan: &Fuzz) -> (Vec<Backend>, Vec<Problem>) {
+fn open(context: &Context, plan: &Fuzz, entries: &[Entry]) -> (Vec<Backend>, Vec<Problem>) {
     if let Err(problem) = resolve::require_one(&plan.reference) {
         return (Vec::new(), vec![problem]);
     }
-    let open = |names| resolve::backends(&context.launcher, names);
+    let launcher = context.launcher_for(entries);
+    let open = |names| resolve::backends(&launcher, names);
     let ((mut opened, mut problems), (mut backends, more)) =
         rayon::join(|| open(std::slice::from_ref(&plan.reference)), || open(&plan.backends));
     if opened.is_empty() || backends.is_empty() {

@@ -56,8 +56,8 @@ pub struct Race {
     rules: Rules,
 }
 
-/// A space, an allocation and two sites.
-type Key = (Space, u64, [u32; 2]);
+/// A space, an allocation, two sites, and whether they are in one block.
+type Key = (Space, u64, [u32; 2], bool);
 
 /// The races that have been found, one for each pair of sites in each allocation.
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl RaceLog {
         let [earlier, later] = parties;
         let sites = [earlier.site.min(later.site), earlier.site.max(later.site)];
         let race = Race { space, address, flaw, earlier, later, rules: *rules };
-        self.keep((space, allocation, sites), race);
+        self.keep((space, allocation, sites, earlier.rank == later.rank), race);
     }
 
     fn keep(&mut self, key: Key, race: Race) {
@@ -162,7 +162,12 @@ impl Race {
             ),
         };
         let incident = Incident::new(Kind::Race, message);
-        let incident = Incident { buffer: location.buffer, help: Some(help), ..incident };
+        let incident = Incident {
+            buffer: location.buffer,
+            help: Some(help),
+            is_race_within_block: earlier.rank == later.rank,
+            ..incident
+        };
         let at = |incident: Incident, party: &Party| {
             incident.at(party.op.participle(), vec![party.site])
         };

@@ -13,16 +13,6 @@ use warpdiff_hal::{Architecture, Kind, Side};
 const BACKENDS: [&str; 8] =
     ["cuda", "hip", "gpu", "cpu", "cpu:wave32", "cpu:wave64", "sim", Target::ORACLE];
 
-/// What a sanitizer can find, and so what can be allowed.
-const FINDINGS: [Kind; 6] = [
-    Kind::Race,
-    Kind::OutOfBounds,
-    Kind::UninitializedRead,
-    Kind::UndefinedBehavior,
-    Kind::Unwritten,
-    Kind::InputModified,
-];
-
 pub(super) fn expect(node: &Node, layers: &[Layer]) -> Result<Expect, SpanError> {
     let table = node.table(&["backend", "arch", "outcome", "kind", "reason"])?;
     for key in ["backend", "arch"] {
@@ -84,8 +74,8 @@ pub(super) fn allow(node: &Node, buffers: &Buffers, source: &Source) -> Result<A
     let table = node.table(&["kind", "at", "reason"])?;
     let named = table.need("kind", "\"race\"")?;
     let kind = kind(named)?;
-    if !FINDINGS.contains(&kind) {
-        let findings = crate::error::quoted(FINDINGS);
+    if !Allow::KINDS.contains(&kind) {
+        let findings = crate::error::quoted(Allow::KINDS);
         let fault = named.fault(format!("`{kind}` is not a sanitizer's finding"));
         return Err(fault.help(format!("allow one of {findings}, or use [[expect]]")));
     }

@@ -98,6 +98,14 @@ impl Test {
         }
     }
 
+    /// Whether its source is Python on every target.
+    pub fn is_triton(&self) -> bool {
+        self.layers
+            .iter()
+            .flat_map(|layer| &layer.source)
+            .all(|file| file.extension() == Some("py".as_ref()))
+    }
+
     /// The first `[[expect]]` that applies.
     pub fn expectation(&self, target: &Target) -> Option<&Expect> {
         self.expects.iter().find(|expect| expect.applies(target))

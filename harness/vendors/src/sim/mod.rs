@@ -7,9 +7,11 @@ mod gpu;
 mod llvm;
 mod nvidia;
 mod program;
+mod triton;
 
 pub use disassembler::AmdDisassembler;
 pub use gpu::{SimulatedGpu, Simulator};
+pub use warpdiff_ptxsim::TensorMap;
 
 use crate::{cuda, hip};
 use warpdiff_hal::{Architecture, Device, Side, Toolchain, Unavailable};

@@ -1,6 +1,6 @@
 //! Any simulator as a device: running a case's launches on a copy of the arena.
 
-use super::{SimulatedGpu, Simulator};
+use super::{SimulatedGpu, Simulator, triton};
 use std::collections::HashMap;
 use warpdiff_hal::arena::{Arena, Region};
 use warpdiff_hal::{
@@ -8,7 +8,9 @@ use warpdiff_hal::{
 };
 use warpdiff_image::Unreadable;
 use warpdiff_numerics::Dtype;
-use warpdiff_simt::{Buffer, Incident, Launch, MODULE_BASE, Memory, Options, add_new};
+use warpdiff_simt::{
+    Buffer, Completion, Incident, Launch, MODULE_BASE, Memory, Options, Schedule, add_new,
+};
 
 /// Where kernels see the arena: above any module.
 const ARENA: u64 = 0x7f00_0000_0000;
@@ -29,6 +31,7 @@ impl Device for SimulatedGpu {
             code,
             kernels,
             symbols,
+            is_triton: triton::has_compiled(module),
             warnings: Vec::new(),
             lane_instructions: 0,
         }))
@@ -40,6 +43,7 @@ struct Simulation {
     kernels: Vec<Kernel>,
     /// The address of each of the spec's symbols.
     symbols: HashMap<String, u64>,
+    is_triton: bool,
     warnings: Vec<Fault>,
     lane_instructions: u64,
 }
@@ -70,25 +74,64 @@ impl Simulation {
         Ok(memory)
     }
 
-    /// Runs one launch, and adds what the sanitizers find to `findings`.
-    fn launch(
-        &mut self,
+    /// Runs one launch.
+    fn complete(
+        &self,
         packed: &PackedLaunch,
         memory: &Memory,
         options: Options,
-        findings: &mut Vec<Fault>,
-    ) -> Result<(), Fault> {
+    ) -> Result<Completion, Fault> {
         let Kernel { name, lowered, .. } = &self.kernels[packed.kernel];
         let arguments: Vec<_> = packed.args.iter().map(|arg| arg.relocated(ARENA)).collect();
         let PackedLaunch { grid, block, shared, .. } = *packed;
         let launch = Launch { grid, block, shared, options };
         let completion = self.code.launch(lowered, &launch, &arguments, memory);
-        let completion =
-            completion.ok_or_else(|| Unreadable(format!("it has no kernel `{name}`")))?;
+        Ok(completion.ok_or_else(|| Unreadable(format!("it has no kernel `{name}`")))?)
+    }
 
+    /// Whether the launches leave what is in `first` when each block's warps run in reverse.
+    fn ends_alike_in_reverse(
+        &self,
+        arena: &Arena,
+        launches: &[PackedLaunch],
+        options: Options,
+        first: &mut Memory,
+    ) -> Result<bool, Fault> {
+        let options = Options { sanitize: false, schedule: Schedule::REVERSED_WARPS.0, ..options };
+        let mut second = self.upload(arena, false)?;
+        for launch in launches {
+            if self.complete(launch, &second, options)?.failure.is_some() {
+                return Ok(false);
+            }
+        }
+        for region in arena.regions() {
+            let (address, size) = (self.address(region), region.bytes.len());
+            if first.bytes_mut(address, size)? != second.bytes_mut(address, size)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Runs one launch, and adds what the sanitizers find to `findings`, or to `doubts` if it
+    /// [may be harmless](triton::may_be_a_spare_read).
+    fn launch(
+        &mut self,
+        packed: &PackedLaunch,
+        memory: &Memory,
+        options: Options,
+        [findings, doubts]: [&mut Vec<Fault>; 2],
+    ) -> Result<(), Fault> {
+        let mut completion = self.complete(packed, memory, options)?;
+        let name = &self.kernels[packed.kernel].name;
         completion.print();
         self.lane_instructions += completion.lane_instructions;
         let locate = |incident: Incident| incident.into_fault(name, &|site| self.code.places(site));
+        if self.is_triton {
+            completion.findings.iter_mut().for_each(triton::reword);
+            let spare = completion.findings.extract_if(.., |it| triton::may_be_a_spare_read(it));
+            add_new(doubts, spare.map(locate));
+        }
         add_new(findings, completion.findings.into_iter().map(locate));
         add_new(&mut self.warnings, completion.warnings.into_iter().map(locate));
         let Some(mut failure) = completion.failure.map(locate) else { return Ok(()) };
@@ -116,8 +159,14 @@ impl Program for Simulation {
         };
         let (mut memory, mut findings) = (self.upload(arena, sanitize)?, Vec::new());
         (self.warnings, self.lane_instructions) = Default::default();
+        let mut doubts = Vec::new();
         for launch in launches {
-            self.launch(launch, &memory, options, &mut findings)?;
+            self.launch(launch, &memory, options, [&mut findings, &mut doubts])?;
+        }
+        if !doubts.is_empty()
+            && !self.ends_alike_in_reverse(arena, launches, options, &mut memory)?
+        {
+            add_new(&mut findings, doubts.into_iter());
         }
         for region in arena.regions().to_vec() {
             memory.read(self.address(&region), &mut arena.bytes_mut()[region.bytes.clone()])?;

@@ -94,7 +94,7 @@ fn context(options: Options) -> Result<Context, Problem> {
     Context::new(options, launcher()?)
 }
 
-fn launcher() -> Result<Launcher, Problem> {
+pub fn launcher() -> Result<Launcher, Problem> {
     let launcher = || {
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM, SIGHUP] {

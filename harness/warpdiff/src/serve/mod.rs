@@ -10,6 +10,7 @@ mod memory;
 mod operators;
 mod reports;
 mod tolerance;
+mod triton;
 
 use memory::{Memory, SharedArray};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,7 @@ use std::io::{self, BufRead as _, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use warpdiff_engine::operators::Trial;
+use warpdiff_engine::triton::Backends;
 use warpdiff_results::TestResult;
 
 #[derive(Deserialize)]
@@ -36,6 +38,7 @@ enum Request {
     LoadTensor(operators::LoadTensor),
     JudgeOperator(Trial<SharedArray>),
     ReportOperators(operators::ReportOperators),
+    Triton(triton::Request),
 }
 
 /// The answer, or the sentence that the client raises.
@@ -61,6 +64,7 @@ impl From<TestResult> for Verdict {
 /// only what can be made again.
 struct Server {
     memory: Memory,
+    backends: Option<Backends>,
 }
 
 impl Server {
@@ -77,6 +81,15 @@ impl Server {
             Request::LoadTensor(request) => request.answer(&mut self.memory),
             Request::JudgeOperator(trial) => operators::judge(&trial, &self.memory),
             Request::ReportOperators(request) => request.answer(),
+            Request::Triton(request) => {
+                let backends = match &mut self.backends {
+                    Some(backends) => backends,
+                    none => none.insert(Backends::new(
+                        crate::commands::launcher().map_err(|problem| problem.message)?,
+                    )),
+                };
+                request.answer(backends, &mut self.memory)
+            }
         }
     }
 }
@@ -87,7 +100,7 @@ fn reply(answer: impl Serialize) -> Reply {
 
 /// Answers requests until the client goes. `memory` is the file that it shares.
 pub fn serve(memory: &Path) -> io::Result<()> {
-    let mut server = Server { memory: Memory::open(memory)? };
+    let mut server = Server { memory: Memory::open(memory)?, backends: None };
     for line in requests() {
         let reply = match server.answer(&line) {
             Ok(answer) => json!({ "answer": answer }),

@@ -26,7 +26,11 @@ impl Compiler {
         platform: &Platform,
         arch: &str,
     ) -> Result<Self, Unavailable> {
-        let opening = Request::OpenToolchain { platform: platform.clone(), arch: arch.to_owned() };
+        let opening = Request::OpenToolchain {
+            platform: platform.clone(),
+            arch: arch.to_owned(),
+            is_optional: launcher.are_compilers_optional,
+        };
         let (worker, name) =
             start(launcher, &opening).map_err(|lost| lost.unavailable("the compiler"))??;
         Ok(Self { launcher: launcher.clone(), opening, name, workers: Pool::growing(worker) })
@@ -40,6 +44,7 @@ impl Compiler {
     /// The compiler that a build is for, where there is no module to give its version.
     pub fn name_for<'a>(&'a self, build: &'a Build) -> &'a str {
         match build.compiler.as_deref() {
+            _ if build.is_triton() => "Triton",
             _ if build.is_prebuilt() => warpdiff_image::prebuilt::COMPILER,
             Some(named) if !self.name.to_lowercase().starts_with(named) => named,
             _ => &self.name,

@@ -81,7 +81,7 @@ impl Backend {
     }
 
     /// Lends `work` a worker, which is left with no job, or is ended after a fatal fault.
-    fn with_worker<T>(
+    pub(super) fn with_worker<T>(
         &self,
         work: impl FnOnce(&mut Worker) -> Result<Result<T, Fault>, Lost>,
     ) -> Result<Result<T, Fault>, Lost> {

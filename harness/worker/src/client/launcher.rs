@@ -24,6 +24,7 @@ pub struct Launcher {
     /// The workers' `TMPDIR`, so that a killed one leaves no litter.
     scratch: Arc<tempfile::TempDir>,
     interrupted: Arc<AtomicBool>,
+    pub(super) are_compilers_optional: bool,
 }
 
 impl Launcher {
@@ -36,12 +37,25 @@ impl Launcher {
         let cache =
             Cache::default_root().and_then(|root| std::path::absolute(root).ok()).filter(writable);
         let cache = cache.unwrap_or_else(|| scratch.path().join("cache"));
-        Ok(Self { program, cache, hosts: IndexMap::new(), remote: None, scratch, interrupted })
+        Ok(Self {
+            program,
+            cache,
+            hosts: IndexMap::new(),
+            remote: None,
+            scratch,
+            interrupted,
+            are_compilers_optional: false,
+        })
     }
 
     /// Has the workers keep the compile cache in this folder.
     pub fn with_cache(self, cache: PathBuf) -> Self {
         Self { cache, ..self }
+    }
+
+    /// Lets a backend open without its vendor's compilers, which Triton's kernels do not need.
+    pub fn with_optional_compilers(self) -> Self {
+        Self { are_compilers_optional: true, ..self }
     }
 
     /// Takes in the project's hosts. None is reached until it is asked for.

@@ -11,6 +11,7 @@ mod remote;
 mod resident;
 mod stderr;
 mod together;
+mod triton;
 mod worker;
 
 pub use compiler::Compiler;

@@ -4,9 +4,11 @@
 
 mod direct;
 mod frame;
+mod triton;
 
 pub use direct::{DirectBuffer, DirectOutcome, DirectRun};
 pub(crate) use frame::{LARGE, receive, receive_sized, send};
+pub use triton::{Storage, TritonKernel, TritonOutcome, TritonRun, TritonStage};
 
 use crate::Platform;
 use indexmap::IndexMap;
@@ -29,8 +31,8 @@ pub const LARGE_CASE: usize = 4 << 20;
 #[derive(Serialize, Deserialize)]
 #[allow(clippy::large_enum_variant, reason = "a message lives only until it is sent")]
 pub(crate) enum Request {
-    /// Answered by [`Reply::Toolchain`].
-    OpenToolchain { platform: Platform, arch: String },
+    /// Answered by [`Reply::Toolchain`]. If the compiler `is_optional`, Triton alone will do.
+    OpenToolchain { platform: Platform, arch: String, is_optional: bool },
     /// Answered by [`Reply::Module`].
     Compile { build: Build, sources: Sources },
     /// Answered by [`Reply::HostLibrary`].
@@ -59,6 +61,8 @@ pub(crate) enum Request {
     LoadDirect(Arc<Module>),
     /// Runs that module. Answered by [`Reply::Direct`].
     RunDirect(Arc<DirectRun>),
+    /// Answered by [`Reply::Triton`].
+    RunTriton(Arc<TritonRun>),
     /// Answered by [`Reply::IsSubstituted`].
     IsSubstituted(Platform),
 }
@@ -80,6 +84,7 @@ pub(crate) enum Reply {
     /// Any cases that are unanswered must be run one by one.
     BatchEnded(Option<BatchFault>),
     Direct(Result<DirectOutcome, Fault>),
+    Triton(TritonOutcome),
     /// Whether another library stands in for the vendor's driver.
     IsSubstituted(bool),
 }

@@ -20,6 +20,10 @@ pub fn module(
     sources: &Sources,
     cache: &Cache,
 ) -> Result<Module, Fault> {
+    // Triton has a cache of its own, which knows what else a kernel uses.
+    if build.is_triton() {
+        return toolchain.compile(&Unit { build, sources, scratch: scratch()?.path(), cache });
+    }
     cached(cache, &("module", toolchain.fingerprint(), build, sources), |scratch| {
         let unit = Unit { build, sources, scratch, cache };
         if build.is_prebuilt() {
@@ -61,8 +65,7 @@ fn cached<T: Serialize + DeserializeOwned>(
     make: impl Fn(&Path) -> Result<(T, Inputs), Fault>,
 ) -> Result<T, Fault> {
     let make_entry = || {
-        let scratch = tempfile::tempdir()
-            .map_err(|error| machine::fault("make a folder to compile in", error))?;
+        let scratch = scratch()?;
         let start = SystemTime::now();
         let (product, Inputs { paths, incomplete }) = make(scratch.path())?;
         Ok::<_, Fault>(Entry {
@@ -93,6 +96,10 @@ fn cached<T: Serialize + DeserializeOwned>(
         }
         history.push(now);
     }
+}
+
+fn scratch() -> Result<tempfile::TempDir, Fault> {
+    tempfile::tempdir().map_err(|error| machine::fault("make a folder to compile in", error))
 }
 
 fn unusable(error: impl std::fmt::Display) -> Fault {

@@ -11,6 +11,7 @@ mod resident;
 mod stdio;
 mod together;
 mod trial;
+mod triton;
 
 use crate::Platform;
 use crate::protocol::{self, GREETING, Reply, Request};
@@ -21,6 +22,7 @@ use resident::alone;
 use std::io::{self, BufReader, Write};
 use std::sync::mpsc;
 use std::time::Duration;
+use triton::{TritonRunner, WithTriton};
 use warpdiff_hal::{Cache, Device, Fault, Kind, Toolchain};
 use warpdiff_numerics::memory::Pages;
 use warpdiff_resident::Resident;
@@ -49,13 +51,15 @@ pub fn serve() -> io::Result<()> {
     let mut direct: Option<Direct> = None;
     let mut rivals: Vec<LoadedJob> = Vec::new();
     let mut resident: Option<Resident> = None;
+    let mut triton = TritonRunner::default();
     let mut spare_arenas = Vec::new();
     let out_of_order =
         || Fault::new(Kind::Crash, "the worker was asked for things out of order").fatal();
     while let Some(request) = next_request(&receiver) {
         let reply = match request {
-            Request::OpenToolchain { platform, arch } => Reply::Toolchain(
-                platform.toolchain(&arch).map(|opened| toolchain.insert(opened).name()),
+            Request::OpenToolchain { platform, arch, is_optional } => Reply::Toolchain(
+                WithTriton::open(platform, arch, is_optional)
+                    .map(|opened| toolchain.insert(Box::new(opened)).name()),
             ),
             Request::Compile { build, sources } => Reply::Module(
                 toolchain
@@ -90,6 +94,10 @@ pub fn serve() -> io::Result<()> {
                     ready.and_then(|(direct, device)| direct.run(device, &run, &mut printed)),
                 )
             }
+            Request::RunTriton(run) => Reply::Triton(match device.as_deref() {
+                Some(device) => triton.run(device, &run, &mut printed),
+                None => out_of_order().into(),
+            }),
             Request::IsSubstituted(platform) => Reply::IsSubstituted(platform.is_substituted()),
             Request::OpenResident(module) => {
                 let device = device.as_deref().ok_or_else(out_of_order);

@@ -1,0 +1,115 @@
+"""Saved launches and the pytest plug-in, each in a project and a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from warpdiff import _client
+
+# A script: importing it would launch, and save again. The output holds the right values already.
+SCRIPT = """
+import sys, numpy as np, triton, triton.language as tl, warpdiff
+
+@triton.jit
+def scale(x, y, n, factor, BLOCK: tl.constexpr, T: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    values = tl.load(x + at, at < n).to(T)
+    tl.store(y + at, (values - tl.min(values + (at >= n) * 99, 0)) * factor, at < n)
+
+x = np.arange(101, dtype=np.float32)[1:]
+with warpdiff.triton.on(sys.argv[1], save="kernels", ulp=1):
+    scale[(1,)](x, (x - 1) * -0.5, 100, -0.5, BLOCK=128, T=tl.float32)
+"""
+
+TESTS = """
+import numpy as np, pytest, triton, triton.language as tl
+
+@triton.jit
+def ones(out):
+    tl.store(out + tl.arange(0, 32), 1.0)
+
+@pytest.mark.parametrize("n", [32, 31])
+def test_ones(n):
+    out = np.zeros(n, np.float32)
+    ones[(1,)](out)
+    assert out.sum() == n
+
+def test_no_launch():
+    pass
+"""
+
+
+@pytest.fixture
+def run(tmp_path, tmp_path_factory):
+    """Runs a command as a user who has no PyTorch, which also takes seconds to import."""
+    site = tmp_path_factory.mktemp("site")
+    (site / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
+        "WARPDIFF_PYTHON": sys.executable,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
+    return lambda *command: subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+    )
+
+
+def test_the_readmes_example_passes(run):
+    ended = run(sys.executable, Path(__file__).parents[4] / "examples/triton/add.py")
+    assert ended.returncode == 0, ended.stderr
+
+
+def pytest_with(*flags):
+    return [sys.executable, "-m", "pytest", "-p", "warpdiff.pytest_plugin", *flags]
+
+
+def test_a_saved_launch_has_a_golden_and_follows_its_source(run, tmp_path):
+    recorder = os.environ.get("WARPDIFF_TEST_GPU", "sim:sm_90")
+    (tmp_path / "script.py").write_text(SCRIPT)
+    saved = run(sys.executable, "script.py", recorder)
+    assert saved.returncode == 0, saved.stderr
+    [index] = tmp_path.glob("golden/scale-*/index.json")
+    assert json.loads(index.read_text())["recorded"]["backend"] == recorder
+    assert [file.name.split(".")[1] for file in tmp_path.glob("kernels/*.npy")] == ["x"]
+
+    passed = run(_client.program(), "run", "--backend", "sim:gfx942")
+    assert passed.returncode == 0, passed.stdout + passed.stderr
+    (tmp_path / "script.py").write_text(SCRIPT.replace("* factor", "* factor + 1"))
+    failed = run(_client.program(), "run", "--backend", "sim:gfx942")
+    assert failed.returncode == 1
+    assert "y: 100 of 100 elements over 1 ULP" in failed.stdout
+
+
+def test_a_suites_results_reach_junit_and_the_matrix(run, tmp_path):
+    assert run(_client.program(), "init").returncode == 0
+    (tmp_path / "test_ones.py").write_text(TESTS)
+    flags = ["--warpdiff-json", "out.json", "--junitxml", "out.xml"]
+    ended = run(*pytest_with("--warpdiff-backend", "sim:sm_90,cpu", *flags))
+    assert ended.returncode == 1, ended.stdout + ended.stderr
+
+    assert run(_client.program(), "report", "out.json", "--json", "all.json").returncode >= 1
+    results = json.loads((tmp_path / "all.json").read_text())["results"]
+    found = {(it["test"], it["backend"]): (it["status"], it["kind"]) for it in results}
+    assert found["test_ones.py::test_ones[32]", "sim:sm_90"] == ("pass", None)
+    assert found["test_ones.py::test_ones[31]", "sim:sm_90"] == ("fail", "out-of-bounds")
+    assert found["test_ones.py::test_ones[32]", "cpu"] == ("fail", None)
+    assert found["dot", "cpu"] == ("pass", None)
+    assert not any("test_no_launch" in test for test, _ in found)
+
+    cases = {it.get("name"): it for it in ElementTree.parse(tmp_path / "out.xml").iter("testcase")}
+    failure = cases["test_ones[sim:sm_90-31]"]
+    assert "test_ones.py:6" in failure.find("failure").get("message")
+    assert failure.find(".//property[@name='warpdiff.kind']").get("value") == "out-of-bounds"
+    assert cases["dot[cpu]"].find("failure") is None
+
+
+def test_a_session_that_launches_nothing_is_not_green(run, tmp_path):
+    (tmp_path / "test_none.py").write_text("def test_none(): pass")
+    ended = run(*pytest_with("--warpdiff-backend", "cpu"))
+    assert (ended.returncode, "no test launched a kernel" in ended.stdout) == (1, True)
+    ended = run(*pytest_with("--warpdiff-backend", "sim:gfx1"))
+    assert (ended.returncode, "`sim:gfx1` is not a backend" in ended.stderr) == (4, True)
