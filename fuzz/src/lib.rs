@@ -40,6 +40,16 @@ pub fn protocol(bytes: &[u8]) -> bool {
     warpdiff_worker::is_message(&[&(bytes.len() as u64).to_le_bytes(), bytes].concat())
 }
 
+/// The record in a dump of `exec`.
+pub fn dump(bytes: &[u8]) -> bool {
+    warpdiff_engine::is_run(bytes)
+}
+
+/// A program's debugging information, or a kernel's lowered name. This says whether it gives a type.
+pub fn host_types(bytes: &[u8]) -> bool {
+    warpdiff_runtime::types::has_types(bytes)
+}
+
 /// A runner's JSON report.
 pub fn report(bytes: &[u8]) -> bool {
     warpdiff_results::read_json(&String::from_utf8_lossy(bytes)).is_ok()
@@ -163,6 +173,12 @@ mod tests {
         let seed = include_bytes!("../seeds/instruction_table/dots.toml");
         assert!(super::instruction_table(seed));
         survives(super::instruction_table, vec![seed], b"<>/_x+0189adf ".to_vec());
+    }
+
+    #[test]
+    fn damaged_debugging_information_gives_sound_types_or_none() {
+        let seed = include_bytes!("../seeds/host_types/kernel.so");
+        survives(super::host_types, vec![seed], vec![0, 1, 0x13, 0x40, 0x7f, 0x80, 0xff]);
     }
 
     #[test]

@@ -72,7 +72,7 @@ pub fn is_on_disk(sources: &Sources, defines: &IndexMap<String, String>) -> bool
 ///
 /// A header too many is harmless, so conditions are not evaluated. Directives in comments count
 /// too: goldens hold the snapshot's digest, which would change if their headers were left out.
-pub(crate) fn header_names(text: &str) -> impl Iterator<Item = &str> {
+pub fn header_names(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.match_indices(['#', '_']).map(|(at, _)| &text[at..]);
     let starts = starts.filter(|rest| rest.starts_with('#') || rest.starts_with("__has_include"));
     starts.filter_map(|rest| {

@@ -43,7 +43,7 @@ pub struct Context {
 }
 
 /// A path as a command's argument, where it must not look like a flag.
-pub(crate) fn path_argument(path: &Path) -> String {
+pub fn path_argument(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.starts_with('-') { format!("./{text}") } else { text.into_owned() }
 }

@@ -6,12 +6,24 @@ use warpdiff_hal::Unavailable;
 use warpdiff_results::{Problem, ProblemKind};
 use warpdiff_worker::{Backend, BackendName, Launcher, Platform};
 
+/// From the platforms that would do for a backend, the best first, to those that are tried.
+pub type Choice = dyn Fn(Vec<Platform>) -> Vec<Platform> + Sync;
+
 /// Opens each backend once. Those that can't be had are problems, and the others can still run.
 pub fn backends(launcher: &Arc<Launcher>, names: &[BackendName]) -> (Vec<Backend>, Vec<Problem>) {
+    backends_among(launcher, names, &|platforms| platforms)
+}
+
+/// The same, where `choose` has the last word on the platforms that a name may stand for.
+pub fn backends_among(
+    launcher: &Arc<Launcher>,
+    names: &[BackendName],
+    choose: &Choice,
+) -> (Vec<Backend>, Vec<Problem>) {
     let auto = [BackendName::default()];
     let names = if names.is_empty() { &auto } else { names };
     let names = Vec::from_iter(names.iter().flat_map(BackendName::spelled_out));
-    let opened: Vec<_> = names.par_iter().flat_map(|name| open(launcher, name)).collect();
+    let opened: Vec<_> = names.par_iter().flat_map(|name| open(launcher, name, choose)).collect();
 
     let (mut backends, mut problems) = (Vec::<Backend>::new(), Vec::new());
     for opened in opened {
@@ -37,7 +49,11 @@ pub fn require_one(reference: &BackendName) -> Result<(), Problem> {
 }
 
 /// Each backend that a name stands for.
-fn open(launcher: &Arc<Launcher>, name: &BackendName) -> Vec<Result<Backend, Problem>> {
+fn open(
+    launcher: &Arc<Launcher>,
+    name: &BackendName,
+    choose: &Choice,
+) -> Vec<Result<Backend, Problem>> {
     let problem = |kind, message| Problem { kind, backend: Some(name.to_string()), message };
     let unavailable = |message| problem(ProblemKind::Unavailable, message);
     let launcher = match &name.host {
@@ -51,7 +67,7 @@ fn open(launcher: &Arc<Launcher>, name: &BackendName) -> Vec<Result<Backend, Pro
         return vec![Err(unavailable(why.message))];
     }
     let open = |platforms: Vec<Platform>| {
-        let backend = first_available(&launcher, &platforms, name.variant.as_deref())?;
+        let backend = first_available(&launcher, &choose(platforms), name.variant.as_deref())?;
         if name.all { backend.on_every_gpu().map_err(|why| why.message) } else { Ok(backend) }
     };
     name.selector

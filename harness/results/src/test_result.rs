@@ -114,6 +114,9 @@ pub struct TestResult {
     /// From `torch.replay`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operator: Option<OperatorCall>,
+    /// From `exec`: how many launches the program ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launches: Option<u64>,
     /// From `sweep`.
     #[serde(flatten)]
     pub sweep: SweepPart,

@@ -22,6 +22,7 @@ pub mod serve;
 mod shim;
 mod state;
 pub mod table;
+pub mod types;
 mod watch;
 
 pub use call::{Call, Handler, Thread, Touch};

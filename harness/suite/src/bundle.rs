@@ -117,6 +117,11 @@ impl Bundle {
         read::named(name, &source(&self.spec)?, &defaults)
     }
 
+    /// The spec's text.
+    pub fn spec(&self) -> &str {
+        &self.spec.text
+    }
+
     /// Whether the two have the same spec, sources and data.
     pub fn has_files_of(&self, other: &Self) -> bool {
         self.spec.text == other.spec.text && self.files.values().eq(other.files.values())

@@ -48,6 +48,11 @@ impl Project {
         read::named(name, &Source::read(&path)?, &self.defaults)
     }
 
+    /// The same for a spec that is no file, and is read as if it lay at `path`.
+    pub fn test_from(&self, path: &Path, text: &str, name: &str) -> Result<Test, SpecError> {
+        read::named(name, &Source::new(path, text), &self.defaults)
+    }
+
     /// A spec's path under `kernels`, or else under `base`, less the suffix.
     fn name(&self, file: &Path, base: &Path) -> String {
         // As it was typed, first: a link in `kernels` names its tests, wherever it leads.

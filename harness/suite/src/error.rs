@@ -183,12 +183,15 @@ impl Source {
         Self { path: path.into(), text: text.into(), paths: Mutex::new(paths).into(), sealed: true }
     }
 
+    pub fn new(path: &Path, text: &str) -> Self {
+        Self { path: path.into(), text: text.into(), paths: Arc::default(), sealed: false }
+    }
+
     pub fn read(path: &Path) -> Result<Self, SpecError> {
         let bytes = std::fs::read(path)
             .map_err(|error| SpecError::new(format!("can't read {}: {error}", shown_path(path))))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let text = String::from_utf8_lossy(bytes).into();
-        let source = Self { path: path.into(), text, paths: Arc::default(), sealed: false };
+        let source = Self::new(path, &String::from_utf8_lossy(bytes));
         match std::str::from_utf8(bytes) {
             Ok(_) => Ok(source),
             Err(error) => {

@@ -4,6 +4,7 @@ use crate::expr::Value;
 use crate::{Bytes, Params};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+use warpdiff_numerics::{TensorView, files};
 
 /// All that it takes to make a case's inputs again: parameters, seed and planted values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +57,12 @@ impl Recipe {
     pub fn format(&self) -> u64 {
         let is_new = |edit: &Edit| matches!(edit.change, Change::Sparse(_) | Change::Runs { .. });
         if self.edits.iter().any(is_new) { 2 } else { 1 }
+    }
+
+    /// A recipe with these inputs, for a spec that has no parameters.
+    pub fn of_inputs(inputs: &[(&str, TensorView)]) -> Result<Self, files::FormatError> {
+        let given = Some(Given::new(files::write_safetensors(inputs)?));
+        Ok(Self { given, ..Self::new(Params::new(), 0) })
     }
 
     /// A recipe for plain random data. Only the low 53 bits of `seed` are kept.

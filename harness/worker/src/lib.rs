@@ -29,8 +29,8 @@ pub use client::{
 pub use name::{BackendName, BackendSelector, NameError};
 pub use platform::Platform;
 pub use protocol::{
-    BatchFault, CaseRequest, DirectBuffer, DirectOutcome, DirectRun, LARGE_CASE, Outcome, Trial,
-    is_message,
+    BatchFault, CaseRequest, DirectBuffer, DirectOutcome, DirectRun, LARGE_CASE, Outcome,
+    ProgramOutcome, ProgramRun, Trial, is_message,
 };
 pub use protocol::{Storage, TritonKernel, TritonOutcome, TritonRun, TritonStage};
 pub use server::serve;

@@ -63,6 +63,11 @@ impl Platform {
         !matches!(self, Self::Cuda(_) | Self::Hip(_))
     }
 
+    /// Whether it is ptxsim or amdsim.
+    pub fn is_simulator(&self) -> bool {
+        matches!(self, Self::Sim(_))
+    }
+
     /// Whether the user has put another library in place of its vendor's driver.
     pub(crate) fn is_substituted(&self) -> bool {
         match self {

@@ -26,6 +26,10 @@ const AT_ONCE: usize = 8;
 /// The most files that a warning names.
 const NAMED_FILES: usize = 3;
 
+/// Why `--dtype` takes no other.
+pub const NAMED_DTYPES: &str =
+    "files name every dtype but bf16, f8e4m3, f8e5m2, f8e4m3fnuz and f8e5m2fnuz";
+
 /// A name, and what each side has under it.
 type Pair = (String, Lookup, Lookup);
 
@@ -42,6 +46,8 @@ pub struct Diff {
     pub dtypes: Vec<Dtype>,
     /// A tensor's name must contain one of these, if there are any.
     pub filters: Vec<String>,
+    /// In dumps of `exec`: see [`crate::Rules::ignored`].
+    pub ignored: Vec<String>,
     /// This comparison's column in a merged report.
     pub label: Option<String>,
 }
@@ -49,6 +55,9 @@ pub struct Diff {
 /// Gives a result for each tensor of either side, in the natural order of the names.
 pub fn diff(plan: &Diff, progress: &dyn Progress) -> Report {
     let start = Instant::now();
+    if let Some(report) = crate::exec::diff_dumps(plan, progress) {
+        return Report { seconds: start.elapsed().as_secs_f64(), ..report };
+    }
     let mut report = Report { command: "diff".into(), ..Report::default() };
     let mut samples = Samples::default();
     match pairs(plan, &mut samples, &mut report.warnings) {
@@ -100,6 +109,14 @@ fn pairs(
     samples: &mut Samples,
     warnings: &mut Vec<String>,
 ) -> Result<(Vec<Pair>, Cases), Problem> {
+    if plan.dtypes.iter().any(|dtype| *dtype != Dtype::Bf16 && !dtype.is_fp8()) {
+        return Err(Problem::usage(format!("--dtype: {NAMED_DTYPES}")));
+    }
+    if !plan.ignored.is_empty() {
+        return Err(Problem::usage(
+            "--ignore is for two dumps of `exec`\nhelp: choose tensors with --filter",
+        ));
+    }
     let (want, got) = rayon::join(|| TensorSet::open(&plan.want), || TensorSet::open(&plan.got));
     let (mut want, mut got) = (want.map_err(Problem::usage)?, got.map_err(Problem::usage)?);
     let nothing = |message| Problem { kind: ProblemKind::NothingCompared, backend: None, message };

@@ -7,7 +7,7 @@ use warpdiff_results::{Status, TestResult};
 use warpdiff_worker::{ArchitectureName, BackendName, BackendSelector, Platform};
 
 /// The commands that hold a backend to expected values, the most telling first.
-const COMPARING: [&str; 3] = ["run", "fuzz", "diff"];
+const COMPARING: [&str; 4] = ["run", "fuzz", "exec", "diff"];
 /// The commands that stand for a runner only among their own kind. They give figures, or look
 /// into one case, and so can't take the place of a run that is missing.
 const MEASURING: [&str; 4] = ["bench", "sweep", "explain", "replay"];

@@ -154,6 +154,10 @@ impl LoadedCase {
         let (project, name) = (&context.project, &self.saved.test);
         let entries = project.discover(&[]).unwrap_or_default();
         let test = match entries.into_iter().find(|entry| entry.name == *name) {
+            _ if self.saved.is_from_program => {
+                let path = project.root.join(&self.saved.spec);
+                project.test_from(&path, self.saved.bundle.spec(), name)
+            }
             Some(entry) => entry.test,
             None => project.test_at(&project.root.join(&self.saved.spec), name),
         };

@@ -26,6 +26,9 @@ struct SavedCase {
     test: String,
     /// From the project's root, if it is below that.
     spec: PathBuf,
+    /// Whether there is no such file, since `exec` wrote the spec for one of a program's launches.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_from_program: bool,
     kind: Kind,
     backend: String,
     reference: String,

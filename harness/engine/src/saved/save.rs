@@ -38,6 +38,7 @@ pub fn save(
         format: recipe.format().max(if test.asks_for_samples() { 2 } else { 1 }),
         test: test.name.clone(),
         spec: test.path.strip_prefix(&context.project.root).unwrap_or(&test.path).into(),
+        is_from_program: test.path.to_string_lossy().ends_with(crate::exec::SPEC_SUFFIX),
         kind,
         backend: result.backend.clone(),
         reference: reference.into(),

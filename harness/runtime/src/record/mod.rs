@@ -8,7 +8,7 @@ mod indices;
 mod recorder;
 mod store;
 
-pub use recorder::{Ended, LaunchStart, Memory, Recorder};
+pub use recorder::{Announcer, Ended, LaunchStart, Memory, Recorder};
 pub use store::{Contents, Store};
 
 use serde::{Deserialize, Serialize};

@@ -69,11 +69,14 @@ pub enum Ended {
     Refused,
 }
 
+/// Hears of a launch as it starts, and then with `None` as it ends.
+pub type Announcer = dyn FnMut(Option<&LaunchStart>) + Send;
+
 /// Takes down what a runtime does, in the order in which the work runs.
-#[derive(Debug)]
 pub struct Recorder {
     record: Record,
     traces: bool,
+    announce: Box<Announcer>,
     live: BTreeMap<u64, Live>,
     /// How many allocations have been made.
     made: u64,
@@ -109,6 +112,7 @@ impl Recorder {
         Self {
             record: Record::default(),
             traces,
+            announce: Box::new(|_| ()),
             live: BTreeMap::new(),
             made: 0,
             order: Vec::new(),
@@ -120,6 +124,11 @@ impl Recorder {
             reading: READ,
             image_room: IMAGES,
         }
+    }
+
+    /// Has it tell of each launch, so that one which never ends can be named.
+    pub fn announcing(self, announce: Box<Announcer>) -> Self {
+        Self { announce, ..self }
     }
 
     /// Notes new memory, or a module's variable.
@@ -138,6 +147,7 @@ impl Recorder {
 
     /// To be called just before a launch runs or is refused.
     pub fn before_launch(&mut self, start: LaunchStart, memory: &mut dyn Memory) {
+        (self.announce)(Some(&start));
         let kernel = self.kernel(start.lowered, start.image);
         let (mut pointers, mut reached) = (Vec::new(), Vec::new());
         for (parameter, bytes) in start.args.iter().enumerate() {
@@ -168,6 +178,7 @@ impl Recorder {
 
     /// To be called when that launch has run or been refused. On a real GPU it need only be queued.
     pub fn after_launch(&mut self, ended: Ended, memory: &mut dyn Memory) {
+        (self.announce)(None);
         let Some((mut launch, addresses)) = self.running.take() else { return };
         let mut is_whole = self.traces;
         for (buffer, address) in launch.buffers.iter_mut().flatten().zip(addresses) {

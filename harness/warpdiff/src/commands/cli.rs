@@ -3,6 +3,7 @@
 use super::check::CheckArgs;
 use super::diff::DiffArgs;
 use super::drift::{BenchArgs, ExplainArgs};
+use super::exec::ExecArgs;
 use super::fuzz::FuzzArgs;
 use super::init::InitArgs;
 use super::merge::ReportArgs;
@@ -31,6 +32,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a whole program, and compare the data that reaches its host with a reference's
+    Exec(ExecArgs),
     /// Compare backends with the goldens
     Run {
         #[command(flatten)]

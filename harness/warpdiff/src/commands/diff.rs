@@ -10,16 +10,20 @@ use warpdiff_results::Exit;
 
 #[derive(Args)]
 pub struct DiffArgs {
-    /// The expected tensors: a .npy, .npz or .safetensors file, or a folder of them
+    /// The expected tensors: a .npy, .npz or .safetensors file, a folder of them, or a dump of `exec`
     want: PathBuf,
     /// The tensors under test
     got: PathBuf,
     /// Take only tensors whose name contains this [repeatable]
     #[arg(short, long = "filter", value_name = "TEXT", allow_hyphen_values = true)]
     filters: Vec<String>,
-    /// Read raw bytes and unsigned integers of this size as bf16 or an FP8 flavour [repeatable]
+    /// Read raw bytes and unsigned integers of this size as bf16 or an FP8 flavour; in a dump of
+    /// `exec`, read data of no known type as this [repeatable]
     #[arg(long = "dtype", value_name = "DTYPE", value_delimiter = ',', value_parser = dtype)]
     dtypes: Vec<Dtype>,
+    /// In dumps of `exec`, leave out the data that is allocated or copied there [repeatable]
+    #[arg(long = "ignore", value_name = "FILE:LINE")]
+    ignored: Vec<String>,
     #[command(flatten)]
     bounds: ToleranceFlags,
     #[command(flatten)]
@@ -29,7 +33,7 @@ pub struct DiffArgs {
 /// A spec's `tolerance`, as flags.
 #[derive(Args)]
 #[command(next_help_heading = "Tolerance")]
-struct ToleranceFlags {
+pub struct ToleranceFlags {
     /// Representable values apart [default: 4 for f32 and f64, 1 for 16-bit floats, else 0]
     #[arg(long, value_name = "N", value_parser = bound, allow_negative_numbers = true)]
     ulp: Option<f64>,
@@ -50,12 +54,31 @@ struct ToleranceFlags {
     bitwise: bool,
 }
 
+impl ToleranceFlags {
+    pub fn tolerance(&self) -> Tolerance {
+        let Self { ulp, scale, atol, rtol, may_flush, bitwise } = *self;
+        Tolerance { ulp, scale, outliers: None, atol, rtol, may_flush, bitwise }
+    }
+
+    /// The flags as they could have been typed.
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        let scale = self.scale.map(|scale| match scale {
+            Scale::Row => "--scale=row".to_owned(),
+            Scale::Buffer => "--scale=buffer".to_owned(),
+            Scale::Value(magnitude) => format!("--scale={magnitude:?}"),
+        });
+        let bounds = [("ulp", self.ulp), ("atol", self.atol), ("rtol", self.rtol)].into_iter();
+        let bounds = bounds.filter_map(|(flag, bound)| Some(format!("--{flag}={:?}", bound?)));
+        let switches = [("--may-flush", self.may_flush), ("--bitwise", self.bitwise)].into_iter();
+        bounds.chain(scale).chain(switches.filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()))
+    }
+}
+
 impl DiffArgs {
     pub fn execute(self) -> Exit {
-        let Self { want, got, filters, dtypes, bounds, reports } = self;
-        let ToleranceFlags { ulp, scale, atol, rtol, may_flush, bitwise } = bounds;
-        let tolerance = Tolerance { ulp, scale, outliers: None, atol, rtol, may_flush, bitwise };
-        let plan = Diff { want, got, tolerance, dtypes, filters, label: reports.label.clone() };
+        let Self { want, got, filters, dtypes, ignored, bounds, reports } = self;
+        let (tolerance, label) = (bounds.tolerance(), reports.label.clone());
+        let plan = Diff { want, got, tolerance, dtypes, filters, ignored, label };
         with_reports("diff", &reports, |terminal| engine::diff(&plan, terminal))
     }
 }
@@ -75,7 +98,5 @@ fn scale(text: &str) -> Result<Scale, &'static str> {
 }
 
 fn dtype(text: &str) -> Result<Dtype, &'static str> {
-    Dtype::from_name(text)
-        .filter(|dtype| *dtype == Dtype::Bf16 || dtype.is_fp8())
-        .ok_or("files name every dtype but bf16, f8e4m3, f8e5m2, f8e4m3fnuz and f8e5m2fnuz")
+    Dtype::from_name(text).filter(|dtype| dtype.is_float()).ok_or(engine::NAMED_DTYPES)
 }

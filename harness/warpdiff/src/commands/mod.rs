@@ -4,6 +4,7 @@ mod check;
 mod cli;
 mod diff;
 mod drift;
+mod exec;
 mod fuzz;
 mod init;
 mod manual;
@@ -44,6 +45,7 @@ pub fn execute(command: Command) -> Exit {
                 files => engine::record_from(context, files, force, terminal),
             }))
         }
+        Command::Exec(args) => Ok(args.execute()),
         Command::Init(args) => Ok(args.execute()),
         Command::Setup(args) => Ok(args.execute()),
         Command::Fuzz(args) => Ok(args.execute()),

@@ -12,6 +12,7 @@ mod compilers;
 mod conformance;
 mod diff;
 mod durability;
+mod exec;
 mod expectations;
 mod explain;
 mod faults;

@@ -109,10 +109,13 @@ impl Project {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(program());
+        let (flags, rest) =
+            args.split_at(args.iter().position(|arg| *arg == "--").unwrap_or(args.len()));
         command
-            .args(args)
+            .args(flags)
             .arg("--json")
             .arg(self.path("report.json"))
+            .args(rest)
             .current_dir(self.folder.path())
             .env_remove("GITHUB_ACTIONS")
             // Keeps the tests apart from the user's own `warpdiff setup`.

@@ -67,7 +67,7 @@ impl Compiler {
         })
     }
 
-    fn ask<T>(
+    pub(super) fn ask<T>(
         &self,
         request: &Request,
         expected: fn(Reply) -> Option<Result<T, Fault>>,

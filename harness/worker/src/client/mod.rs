@@ -7,6 +7,7 @@ mod greeting;
 mod launcher;
 mod pool;
 mod process;
+mod program;
 mod remote;
 mod resident;
 mod stderr;
@@ -16,6 +17,7 @@ mod worker;
 
 pub use compiler::Compiler;
 pub use launcher::Launcher;
+pub(crate) use process::describe_signal;
 pub use remote::relay;
 pub use stderr::LOG_PREFIX;
 pub use together::{Together, Venue};

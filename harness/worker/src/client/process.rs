@@ -128,7 +128,7 @@ impl Ending {
     }
 }
 
-fn describe_signal(signal: i32) -> String {
+pub(crate) fn describe_signal(signal: i32) -> String {
     match signal {
         libc::SIGSEGV => "SIGSEGV (an invalid address, or a stack overflow)".into(),
         libc::SIGBUS => "SIGBUS (an invalid address)".into(),

@@ -4,10 +4,13 @@
 
 mod direct;
 mod frame;
+mod program;
 mod triton;
 
 pub use direct::{DirectBuffer, DirectOutcome, DirectRun};
 pub(crate) use frame::{LARGE, receive, receive_sized, send};
+pub(crate) use program::out_of_time;
+pub use program::{ProgramOutcome, ProgramRun};
 pub use triton::{Storage, TritonKernel, TritonOutcome, TritonRun, TritonStage};
 
 use crate::Platform;
@@ -37,6 +40,10 @@ pub(crate) enum Request {
     Compile { build: Build, sources: Sources },
     /// Answered by [`Reply::HostLibrary`].
     CompileHost { host: Host, sources: Sources },
+    /// Answered by [`Reply::Module`], whose image is the program's file.
+    BuildProgram { platform: Platform, arch: String, build: Build, sources: Vec<Sources> },
+    /// Answered by [`Reply::Entering`], any number of [`Reply::Launching`], and [`Reply::Program`].
+    RunProgram(Platform, ProgramRun),
     /// Answered by [`Reply::Device`].
     OpenDevice(Platform),
     /// Answered by [`Reply::Siblings`].
@@ -79,6 +86,9 @@ pub(crate) enum Reply {
     /// Sent before each call of the user's code: it starts the clock, and says who died.
     Entering(Stage),
     Case(Outcome),
+    /// A simulator has started the kernel of this name, launched at this line, or has ended it.
+    Launching(Option<(String, Option<Place>)>),
+    Program(Result<Box<ProgramOutcome>, Fault>),
     Batch(Vec<Outcome>),
     Compared(Vec<Findings>),
     /// Any cases that are unanswered must be run one by one.

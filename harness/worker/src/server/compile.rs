@@ -59,7 +59,7 @@ struct Entry<T> {
 }
 
 /// What `make` makes in an empty folder, or made before from the same key and the same inputs.
-fn cached<T: Serialize + DeserializeOwned>(
+pub(super) fn cached<T: Serialize + DeserializeOwned>(
     cache: &Cache,
     key: &impl Serialize,
     make: impl Fn(&Path) -> Result<(T, Inputs), Fault>,

@@ -7,6 +7,7 @@ mod checks;
 mod compile;
 mod direct;
 mod host;
+mod program;
 mod resident;
 mod stdio;
 mod together;
@@ -69,6 +70,12 @@ pub fn serve() -> io::Result<()> {
             ),
             Request::CompileHost { host, sources } => {
                 Reply::HostLibrary(compile::host_library(&host, &sources, &cache).map(Into::into))
+            }
+            Request::BuildProgram { platform, arch, build, sources } => {
+                Reply::Module(program::build((&platform, &arch), &build, &sources, &cache))
+            }
+            Request::RunProgram(platform, run) => {
+                Reply::Program(program::run(&platform, run, &replies, &cache).map(Box::new))
             }
             Request::OpenDevice(platform) => {
                 Reply::Device(platform.device().map(|opened| device.insert(opened).info().clone()))
