@@ -11,7 +11,7 @@
 //! | `job`, `run`, `blocking` | what a task does; running tasks; which calls wait for them |
 //! | `streams`, `events`, `function` | the calls; the work of a tested function's caller |
 //! | `ledger`, `race` | the bytes that tasks have used; the wording of a race |
-//! | `guard`, `watch`, `touch`, `polls` | seeing the host's own accesses, and judging them |
+//! | `guard`, `watch`, `touch`, `polls`, `stores` | seeing the host's own accesses, and judging them |
 //! | `mirror` | registered memory, of which the device has a copy |
 
 mod blocking;
@@ -26,6 +26,7 @@ mod polls;
 mod queue;
 mod race;
 mod run;
+mod stores;
 mod streams;
 mod touch;
 mod watch;
@@ -48,6 +49,7 @@ pub(crate) struct Order {
     ledger: ledger::Ledger,
     watch: watch::Watch,
     polls: polls::Polls,
+    stores: Vec<stores::Store>,
     /// Tasks that a callback or a flag may have told the host of. They count once the access or
     /// call in hand has been judged.
     rumoured: Clock,

@@ -24,8 +24,6 @@ pub(super) struct Polls {
     /// By page, what it held before the work that the host has not waited for.
     old: BTreeMap<u64, Vec<u8>>,
     reads: Vec<EarlyRead>,
-    /// The one that has just been shown the new value.
-    answered: Option<EarlyRead>,
     /// Addresses that show their old bytes for one instruction, with those and the new ones.
     covered: Vec<(u64, Vec<u8>, Vec<u8>)>,
 }
@@ -37,6 +35,11 @@ struct EarlyRead {
 }
 
 impl EarlyRead {
+    /// Whether it has been shown the new value.
+    fn is_answered(&self) -> bool {
+        self.count > PATIENCE
+    }
+
     fn is(&self, touch: &Touch, mark: &Mark) -> bool {
         (self.touch.instruction, self.touch.address) == (touch.instruction, touch.address)
             && self.mark == *mark
@@ -105,32 +108,24 @@ impl Runtime {
     /// The host loads what `mark` has written. Says whether that may be a poll. If not, something has
     /// been settled, and the load is to be judged again.
     pub(super) fn read_early(&mut self, touch: &Touch, mark: Mark, host: &mut dyn Host) -> bool {
-        let polls = &mut self.order.polls;
-        if let Some(read) = polls.answered.take_if(|read| read.is(touch, &mark)) {
-            self.give_verdict(&read);
-            return false;
-        }
-        if polls.answered.is_some() {
-            self.confirm_poll();
-            return false;
-        }
-        let mut read = match polls.reads.iter().position(|read| read.is(touch, &mark)) {
-            Some(index) => polls.reads.remove(index),
+        let reads = &mut self.order.polls.reads;
+        let mut read = match reads.iter().position(|read| read.is(touch, &mark)) {
+            Some(index) => reads.remove(index),
+            None if reads.iter().any(EarlyRead::is_answered) => {
+                self.confirm_polls();
+                return false;
+            }
             None => EarlyRead { touch: touch.clone(), mark, count: 0 },
         };
+        let may_poll = !read.is_answered() && reads.len() < MOST_READS;
         read.count += 1;
-        if read.count > PATIENCE {
-            polls.answered = Some(read);
-        } else if polls.reads.len() < MOST_READS
-            && self.order.cover(touch.address, &read.mark, host)
-        {
+        if may_poll && (read.is_answered() || self.order.cover(touch.address, &read.mark, host)) {
             self.order.polls.reads.push(read);
-        } else {
-            self.report_early_reads(&read.mark.actor.clock);
-            self.give_verdict(&read);
-            return false;
+            return true;
         }
-        true
+        self.report_early_reads(&read.mark.actor.clock);
+        self.give_verdict(&read);
+        false
     }
 
     /// A load has seen the new value, and is not known to be a poll. That of a flag needs no excuse.
@@ -142,13 +137,19 @@ impl Runtime {
         }
     }
 
-    /// The host has gone on from the load that was shown the new value. So it was a poll, and the
-    /// host is taken to have waited for that whole task.
-    pub(super) fn confirm_poll(&mut self) {
-        if let Some(EarlyRead { mark, .. }) = self.order.polls.answered.take() {
-            self.order.polls.reads.retain(|read| !mark.actor.clock.has(read.mark.actor.ticket));
-            self.learn(&mark.actor.clock);
-        }
+    /// The host has gone on from the loads that were shown the new value. So they were polls, and the
+    /// host is taken to have waited for those whole tasks.
+    pub(super) fn confirm_polls(&mut self) {
+        let reads = &mut self.order.polls.reads;
+        let Some(poll) = reads.iter().find(|read| read.is_answered()) else { return };
+        let (address, actor) = (poll.touch.address, poll.mark.actor.clone());
+        // A loop can poll other flags too, and a compiler can give one poll several instructions.
+        reads.retain(|read| {
+            let is_part = read.touch.address == address || read.count >= PATIENCE;
+            !(is_part && actor.clock.has(read.mark.actor.ticket))
+        });
+        self.learn(&actor.clock);
+        self.confirm_polls();
     }
 
     /// Reports the loads from these tasks that have not turned out to be polls.
@@ -163,7 +164,7 @@ impl Runtime {
 
     /// Reports all such loads, when the host code has ended in any way.
     pub(crate) fn close_polls(&mut self) {
-        self.confirm_poll();
+        self.confirm_polls();
         self.report_early_reads(&Clock::up_to(u64::MAX));
     }
 }

@@ -32,7 +32,7 @@ impl Runtime {
             let fault = call.fault(Kind::UndefinedBehavior, what);
             return Err(callback.caller.place().into_iter().fold(fault, Fault::at));
         }
-        self.confirm_poll();
+        self.confirm_polls();
         self.check_unguarded(host)
     }
 
@@ -124,6 +124,7 @@ impl Runtime {
             self.order.watch.is_stale = true;
             self.mirror_for(&task.job, &mut mirror, host)?;
             self.run_task(task, is_awaited, host)?;
+            self.order.forget_stores();
         }
         self.mirror_back(&mut mirror, host)
     }
@@ -137,6 +138,7 @@ impl Runtime {
         let (order, Task { ticket, clock, job }) = (&self.order, task);
         // Most work is in one stream, and is waited for. Nothing can race with that.
         let is_alone = is_awaited
+            && order.stores.is_empty()
             && order.ledger.is_within(&clock)
             && order.queue.heads().all(|next| next.clock.has(ticket));
         let is_traced = self.options.sanitize && !is_alone;
@@ -179,9 +181,12 @@ impl Runtime {
 
     /// Reports the races of a task that has just run, and adds its uses to the ledger.
     fn enter_uses(&mut self, actor: &Rc<Actor>, uses: Vec<Use>) {
+        let mark = |(site, usage, ranges)| (Mark { actor: actor.clone(), usage, site }, ranges);
+        let uses = Vec::from_iter(uses.into_iter().map(mark));
+        self.judge_stores(&uses);
         let mut races: Vec<(u64, Mark, Mark)> = Vec::new();
-        for (site, usage, ranges) in uses {
-            let (order, mark) = (&mut self.order, Mark { actor: actor.clone(), usage, site });
+        for (mark, ranges) in uses {
+            let (order, usage) = (&mut self.order, mark.usage);
             let found = races.len();
             for (bytes, other) in
                 ranges.iter().flat_map(|it| order.ledger.unordered(&actor.clock, it))
@@ -193,8 +198,12 @@ impl Runtime {
                     races.push((bytes.start, mark.clone(), other.clone()));
                 }
             }
-            // The host's polls of such a flag can't be seen.
-            if usage == Usage::Signal && ranges.iter().any(|flag| order.watch.is_at_an_edge(flag)) {
+            // A lone word there may be a flag, and the host's polls of it can't be seen.
+            if let [word] = &ranges[..]
+                && usage.writes()
+                && word.end - word.start <= 8
+                && order.watch.is_at_an_edge(word)
+            {
                 order.rumoured.join(&actor.clock);
             }
             order.ledger.add(&mark, ranges);
@@ -234,9 +243,10 @@ impl Runtime {
 
     /// Runs all that is left, when the host code has ended.
     pub(crate) fn drain(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
-        self.confirm_poll();
+        self.confirm_polls();
         self.check_unguarded(host)?;
         self.wait_for_device(host)?;
+        self.order.watch.steps = 0;
         self.leave_call(host);
         Ok(())
     }

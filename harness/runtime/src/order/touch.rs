@@ -21,7 +21,12 @@ impl Runtime {
     pub(crate) fn judge_touch(&mut self, touch: &Touch, host: &mut dyn Host) -> Result<(), Fault> {
         self.check_unguarded(host)?;
         let bytes = touch.address..touch.address.saturating_add(touch.size).min(1 << 63);
-        self.run_users(&pages(&bytes), touch.is_write, host)?;
+        let is_store = touch.is_write && !touch.is_atomic && touch.instruction != 0;
+        let is_put_off =
+            is_store && self.options.sanitize && self.order.put_off(&bytes, &touch.caller);
+        if !is_put_off {
+            self.run_users(&pages(&bytes), touch.is_write, host)?;
+        }
         let regions = Vec::from_iter(self.order.watch.regions(&bytes).map(|it| it.bytes.clone()));
         for region in &regions {
             if let Some(recorder) = &mut self.recorder
@@ -50,7 +55,10 @@ impl Runtime {
             && touch.instruction != 0
             && !may_poll
         {
-            self.step(touch, region, host);
+            self.copy_around(touch, region, host);
+            if !is_put_off {
+                self.count_step(touch);
+            }
         }
         Ok(())
     }
@@ -64,8 +72,8 @@ impl Runtime {
         Ok(())
     }
 
-    /// An instruction is about to use a page that will be protected again after it.
-    fn step(&mut self, touch: &Touch, region: &Range<u64>, host: &mut dyn Host) {
+    /// Keeps the bytes that a store may be about to change, to learn how wide it is.
+    fn copy_around(&mut self, touch: &Touch, region: &Range<u64>, host: &mut dyn Host) {
         let (watch, address) = (&mut self.order.watch, touch.address);
         let size = WIDEST_STORE.min(region.end - address) as usize;
         if touch.is_write
@@ -73,6 +81,11 @@ impl Runtime {
         {
             watch.snapshots.push(Snapshot { address, bytes, caller: touch.caller.clone() });
         }
+    }
+
+    /// An instruction is about to use a page that will be protected again after it.
+    fn count_step(&mut self, touch: &Touch) {
+        let (watch, address) = (&mut self.order.watch, touch.address);
         watch.steps += 1;
         if watch.steps >= MOST_STEPS {
             watch.given_up.push(pages(&(address..address + 1)));
@@ -98,7 +111,9 @@ impl Runtime {
             );
         }
         for (bytes, caller) in stores {
-            self.run_users(&bytes, true, host)?;
+            if !self.order.put_off(&bytes, &caller) {
+                self.run_users(&bytes, true, host)?;
+            }
             while let Some((address, mark)) = self.first_conflict(&bytes, true) {
                 self.report_host(address, true, &caller, &mark);
             }

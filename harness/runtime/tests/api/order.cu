@@ -218,6 +218,14 @@ RACE(sum_read_in_a_loop, "`count`") {
     count<<<1, N>>>(managed);
     for (int i = 0; i < 20; ++i) sink = *(volatile int*)managed; // here
 }
+RACE(few_results_read_again_and_again, "`fill`") {
+    fill<<<1, N>>>(managed, 1);
+    for (int i = 0; i < 40; ++i) sink = ((volatile int*)managed)[i % 4];
+}
+RACE(each_result_read_with_the_first, "`fill`") {
+    fill<<<1, N>>>(managed, 1);
+    for (int i = 1; i < N; ++i) sink = *(volatile int*)managed + managed[i];
+}
 RACE(early_read_then_abort, "`fill`") {
     fill<<<1, N>>>(managed, 1);
     if (managed[0] != 1) abort(); // here
@@ -354,6 +362,13 @@ RIGHT(counter_polled_after_other_work) {
     managed[0] = 1;
     while (*(volatile int*)pinned < N) usleep(100);
 }
+RIGHT(two_counters_polled_together) {
+    volatile int* counters = pinned;
+    count<<<1, N, 0, a>>>(pinned);
+    count<<<1, N, 0, b>>>(pinned + 1);
+    while (counters[0] + counters[1] < 2 * N) {}
+    REQUIRE(pinned[0] == pinned[1]);
+}
 RIGHT(copied_flag_polled) {
     fill<<<1, N, 0, a>>>(x, 1);
     OK(cudaMemcpyAsync(pinned, x, 4, cudaMemcpyDeviceToHost, a));
@@ -365,10 +380,20 @@ RIGHT(registered_flag_polled) {
     while (*(volatile int*)memory.host != 1) {}
     REQUIRE(*managed == 7);
 }
-FAULT(kernel_polls_the_host, "unsupported", "`await`") {
+RIGHT(kernel_polls_the_host) {
     await<<<1, 1, 0, a>>>(pinned);
+    twice<<<1, 1, 0, a>>>(pinned + 1, y);
+    *(volatile int*)&pinned[1] = 4;
     *(volatile int*)pinned = 1;
+    OK(cudaMemcpyAsync(pinned, y, 4, cudaMemcpyDeviceToHost, a));
     OK(cudaStreamSynchronize(a));
+    REQUIRE(*pinned == 8);
+}
+FAULT(kernel_and_host_poll_each_other, "unsupported", "`await`") {
+    announce<<<1, 1, 0, a>>>(x, managed);
+    await<<<1, 1, 0, a>>>(pinned);
+    while (*(volatile int*)managed == 0) {}
+    *(volatile int*)pinned = 1;
 }
 void add_one(cudaStream_t, cudaError_t status, void* data) {
     OK(status);

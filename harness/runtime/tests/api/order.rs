@@ -41,7 +41,9 @@ fn check(program: &Built) {
         let is_as_stated = match (kind, ran.faults.first()) {
             (None, _) => ran.is_clean(),
             (Some(kind), Some(fault)) => {
-                let has = |&line| fault.places.iter().any(|at| at.line == line && at.file.ends_with(FILE));
+                let has = |&line| {
+                    fault.places.iter().any(|at| at.line == line && at.file.ends_with(FILE))
+                };
                 fault.kind.name() == kind
                     && words.iter().all(|word| fault.summary.contains(word))
                     && lines.iter().all(has)
@@ -52,7 +54,9 @@ fn check(program: &Built) {
         if !is_as_stated {
             wrong.push(format!("{name}: {:?} {}{faults}", ran.ending, ran.output));
         }
-        if std::env::var("V").is_ok() { println!("{name} {:?} {faults} {:?}", std::time::Instant::now(), ran.warnings.len()); } //TMP
+        if std::env::var("V").is_ok() {
+            println!("{name} {:?} {faults} {:?}", std::time::Instant::now(), ran.warnings.len());
+        } //TMP
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
 }
