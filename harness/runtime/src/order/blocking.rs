@@ -1,7 +1,7 @@
 //! Which copies and fills make the host wait.
 //!
-//! The sources are "API synchronization behavior" in CUDA's runtime manual, and the comments in
-//! `hip_runtime_api.h`. Where a call only *may* wait, it does not.
+//! The sources are "API synchronization behavior" in CUDA's runtime manual, the comments in
+//! `hip_runtime_api.h`, and ROCm's `hip_memory.cpp`. Where a call only *may* wait, it does not.
 
 use super::clock::Stream;
 use super::job::Job;
@@ -38,7 +38,7 @@ impl Transfer {
         use Memory::{Device, Managed, Pageable, Pinned};
         match (self, side, is_async) {
             (Self::Copy { to: Pageable, .. } | Self::Fill(Pageable), ..)
-            | (Self::Copy { from: Pinned | Pageable, to: Pinned }, Side::Cuda, _)
+            | (Self::Copy { from: Pinned | Pageable, to: Pinned }, ..)
             | (Self::Copy { from: Pageable, .. }, Side::Hip, _) => Return::Done,
             (_, _, true)
             | (Self::Copy { from: Device, to: Device } | Self::Fill(Device), ..)

@@ -54,9 +54,6 @@ fn check(program: &Built) {
         if !is_as_stated {
             wrong.push(format!("{name}: {:?} {}{faults}", ran.ending, ran.output));
         }
-        if std::env::var("V").is_ok() {
-            println!("{name} {:?} {faults} {:?}", std::time::Instant::now(), ran.warnings.len());
-        } //TMP
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
 }
