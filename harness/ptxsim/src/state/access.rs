@@ -181,6 +181,8 @@ impl<'a> Block<'a> {
                     &target.addresses,
                     words,
                 );
+            } else {
+                races.trace(target.access, lanes.into(), &target.addresses);
             }
         }
     }

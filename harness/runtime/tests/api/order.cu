@@ -27,6 +27,8 @@ __global__ void count(int* n) { atomicAdd(n, 1); }
 __global__ void indirect(int** x) { (*x)[threadIdx.x] = 5; }
 __global__ void announce(int* x, volatile int* flag) { *x = 7; __threadfence_system(); *flag = 1; }
 __global__ void await(volatile int* flag) { while (*flag == 0) {} }
+__constant__ int factor;
+__global__ void scale(int* x) { x[threadIdx.x] *= factor; }
 
 constexpr int N = 64, BYTES = 4 * N;
 cudaStream_t a, b, blocking;
@@ -113,6 +115,10 @@ RIGHT(pageable_copy_then_non_blocking_stream) {
     OK(cudaMemcpy(x, std::vector<int>(N, 3).data(), BYTES, cudaMemcpyHostToDevice));
     twice<<<1, N, 0, a>>>(x, y);
     expect(y, 6);
+}
+RACE(constant_changed_from_another_stream, "MemcpyToSymbolAsync", "`scale`", "`factor`") {
+    scale<<<1, N, 0, a>>>(x); // here
+    OK(cudaMemcpyToSymbolAsync(factor, pinned, 4, 0, cudaMemcpyHostToDevice, b)); // here
 }
 RIGHT(alternate_bytes_from_two_streams) {
     alternate<<<1, 2 * N, 0, a>>>((char*)x, 0);

@@ -272,8 +272,10 @@ impl Races {
         self.visit_global(history, stamp, access.size, 1, &[address], value);
     }
 
+    /// Adds an access to the footprint alone. That is all there is to do for read-only memory, which
+    /// other launches and copies may still write.
     #[inline(always)]
-    fn trace(&mut self, access: Access, lanes: u64, addresses: &[u64]) {
+    pub fn trace(&mut self, access: Access, lanes: u64, addresses: &[u64]) {
         if self.judge.rules.launch.options.footprint {
             self.judge.log.footprint.add(access, lanes, addresses);
         }

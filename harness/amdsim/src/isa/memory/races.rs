@@ -60,7 +60,13 @@ impl Transfer {
             let Some((allocation, _)) = memory.nearest(self.addresses[first]) else { return };
             let inside = allocation.window().holds(&self.addresses, size) & left;
             left &= !(inside | 1 << first);
-            let Some(history) = allocation.history().filter(|_| inside != 0) else { continue };
+            let Some(history) = allocation.history().filter(|_| inside != 0) else {
+                let access = Access { op, strength: marks.global, size, site: wave.at };
+                if let Some(races) = &mut group.block.races {
+                    races.trace(access, inside, &self.addresses);
+                }
+                continue;
+            };
             let marks = if op == Op::Read { marks } else { marks.release(wave, group, true) };
             let access = Access { op, strength: marks.global, size, site: wave.at };
             if let Some(races) = &mut group.block.races {

@@ -59,7 +59,9 @@ impl Sanitizer<'_> {
                 self.settle();
             }
         }
-        if matches!(self.memory.objects[object].storage, Storage::Global { history: None, .. }) {
+        if matches!(self.memory.objects[object].storage, Storage::Global { history: None, .. })
+            && !self.block.launch.options.footprint
+        {
             return;
         }
         let site = self.line(frame).site(Some(object));
@@ -101,7 +103,8 @@ impl Sanitizer<'_> {
             Storage::Global { history: Some(history), .. } => {
                 races.global_by(history, access, self.thread, address as u64, &self.stored);
             }
-            Storage::Global { .. } | Storage::Freed => {}
+            Storage::Global { .. } => races.trace(access, 1, &[address as u64]),
+            Storage::Freed => {}
         }
     }
 
