@@ -178,9 +178,15 @@ impl Runtime {
             Side::Cuda if is_host => &[Space::Pinned],
             Side::Cuda => &[Space::Device, Space::Managed],
         };
-        let address = self.freeable(call, spaces, host)?.range.start;
+        let Allocation { range, owner, .. } = self.freeable(call, spaces, host)?;
+        // CUDA does not wait before it frees stream-ordered memory.
+        if self.side() == Side::Cuda
+            && matches!(owner, Owner::Program(by, _) if by.contains("Async"))
+        {
+            return Ok(self.run_unordered(Work::new(call, Action::Free(range)), host)?);
+        }
         self.wait_for_device(host)?;
-        Ok(self.release(address, Some(call), host)?)
+        Ok(self.release(range.start, Some(call), host)?)
     }
 
     pub(super) fn free_async(&mut self, call: &Call, host: &mut dyn Host) -> Reply {

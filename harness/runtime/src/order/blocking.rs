@@ -1,7 +1,8 @@
 //! Which copies and fills make the host wait.
 //!
 //! The sources are "API synchronization behavior" in CUDA's runtime manual, the comments in
-//! `hip_runtime_api.h`, and ROCm's `hip_memory.cpp`. Where a call only *may* wait, it does not.
+//! `hip_runtime_api.h`, and ROCm's `hip_memory.cpp`. CUDA's rules were tried on an H100.
+//! Where a call only *may* wait, it does not.
 
 use super::clock::Stream;
 use super::job::Job;
@@ -35,14 +36,14 @@ enum Return {
 
 impl Transfer {
     fn returns(self, side: Side, is_async: bool) -> Return {
-        use Memory::{Device, Managed, Pageable, Pinned};
+        use Memory::{Device, Pageable, Pinned};
         match (self, side, is_async) {
             (Self::Copy { to: Pageable, .. } | Self::Fill(Pageable), ..)
             | (Self::Copy { from: Pinned | Pageable, to: Pinned }, ..)
             | (Self::Copy { from: Pageable, .. }, Side::Hip, _) => Return::Done,
-            (_, _, true)
-            | (Self::Copy { from: Device, to: Device } | Self::Fill(Device), ..)
-            | (Self::Fill(Managed), Side::Cuda, _) => Return::AtOnce,
+            (_, _, true) | (Self::Copy { from: Device, to: Device } | Self::Fill(Device), ..) => {
+                Return::AtOnce
+            }
             (Self::Copy { from: Pageable, to: Device }, Side::Cuda, false) => Return::Staged,
             _ => Return::Done,
         }
@@ -59,7 +60,7 @@ impl Runtime {
     ) -> Result<(), Fault> {
         match is_async && self.context.info().side == Side::Cuda {
             true => Ok(()),
-            false => self.wait_for_stream(stream, host),
+            false => self.wait_for(&self.order.queue.end_of(stream), host),
         }
     }
 

@@ -15,6 +15,8 @@ pub(crate) enum Stream {
     Created(u64),
     /// One that warpdiff gives to a function.
     Given(u64),
+    /// For what a call does at once, whatever is queued.
+    Apart,
 }
 
 impl fmt::Display for Stream {
@@ -24,6 +26,7 @@ impl fmt::Display for Stream {
             Self::PerThread(Thread(number)) => write!(f, "host thread {number}'s own stream"),
             Self::Created(number) => write!(f, "stream {number}"),
             Self::Given(_) => write!(f, "the caller's stream"),
+            Self::Apart => write!(f, "no stream"),
         }
     }
 }

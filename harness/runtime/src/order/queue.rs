@@ -78,6 +78,15 @@ impl<J> Queue<J> {
         clock
     }
 
+    /// What a wait for the stream is for. Only the legacy stream's takes in the work of others.
+    pub fn work_of(&self, stream: Stream) -> Clock {
+        if stream == Stream::Legacy {
+            self.end_of(stream)
+        } else {
+            self.lines[&stream].clock.clone()
+        }
+    }
+
     /// Makes the stream wait for these tasks, and gives all that it then comes after.
     pub fn hold(&mut self, stream: Stream, until: &Clock) -> Clock {
         let mut clock = self.end_of(stream);

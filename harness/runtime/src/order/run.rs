@@ -68,12 +68,19 @@ impl Runtime {
     }
 
     /// The host waits for all that is in a stream.
-    pub(crate) fn wait_for_stream(
+    pub(super) fn wait_for_stream(
         &mut self,
         stream: Stream,
         host: &mut dyn Host,
     ) -> Result<(), Fault> {
-        self.wait_for(&self.order.queue.end_of(stream), host)
+        self.wait_for(&self.order.queue.work_of(stream), host)
+    }
+
+    /// Does work at once, beside whatever the streams have.
+    pub(crate) fn run_unordered(&mut self, work: Work, host: &mut dyn Host) -> Result<(), Fault> {
+        self.order.queue.open(Stream::Apart, false);
+        self.enqueue(Stream::Apart, work, host)?;
+        self.wait_for_stream(Stream::Apart, host)
     }
 
     /// The host waits for every stream.

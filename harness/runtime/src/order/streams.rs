@@ -145,7 +145,7 @@ impl Runtime {
     fn query_stream(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let stream = self.stream(call, call.args::<1>()[0])?;
         let was_asked = self.order.streams.asked.remove(&stream);
-        let reply = self.query(&self.order.queue.end_of(stream), was_asked, host);
+        let reply = self.query(&self.order.queue.work_of(stream), was_asked, host);
         self.order.streams.asked.extend(reply.is_err().then_some(stream));
         reply
     }

@@ -183,7 +183,9 @@ RIGHT(allocated_and_freed_in_order) {
     fill<<<1, N, 0, a>>>(own, 2);
     twice<<<1, N, 0, a>>>(own, y);
     OK(cudaFreeAsync(own, a));
+    OK(cudaMallocAsync((void**)&own, BYTES, a));
     expect(y, 4);
+    OK(cudaFree(own));
 }
 RACE(used_before_it_is_allocated, "MallocAsync", "`fill`") {
     int* own;
@@ -196,6 +198,13 @@ RACE(freed_in_another_stream, "FreeAsync", "`fill`") {
     OK(cudaStreamSynchronize(a));
     fill<<<1, N, 0, b>>>(own, 2); // here
     OK(cudaFreeAsync(own, a)); // here
+}
+// Only CUDA's does not wait.
+void freed_at_once() {
+    int* own;
+    OK(cudaMallocAsync((void**)&own, BYTES, a));
+    fill<<<1, N, 0, a>>>(own, 2);
+    OK(cudaFree(own));
 }
 RIGHT(free_waits_for_the_device) {
     twice<<<1, N, 0, a>>>(x, managed);
@@ -214,6 +223,18 @@ RACE(wrong_stream_waited_for, "`fill`") {
     fill<<<1, N, 0, a>>>(managed, 1); // here
     OK(cudaStreamSynchronize(b));
     sink = managed[N - 1]; // here
+}
+RACE(launched_in_the_default_stream_by_mistake, "`fill`") {
+    fill<<<1, N>>>(managed, 1); // here
+    OK(cudaStreamSynchronize(blocking));
+    sink = managed[0]; // here
+}
+RIGHT(legacy_stream_waits_for_blocking_ones) {
+    fill<<<1, N, 0, blocking>>>(managed, 1);
+    OK(cudaStreamSynchronize(0));
+    REQUIRE(managed[0] == 1);
+    OK(cudaMemset(managed, 0, BYTES));
+    REQUIRE(managed[0] == 0);
 }
 RACE(sleep_is_no_wait, "`fill`") {
     fill<<<1, N, 0, a>>>(managed, 1);
@@ -449,5 +470,6 @@ int main(int, char** argv) {
     OK(cudaMallocManaged(&managed, 16384));
     for (int* host : {pinned, managed}) memset(host, 0, 16384);
     expect(x, 0);
+    programs["freed_at_once"] = freed_at_once;
     programs.at(argv[1])();
 }

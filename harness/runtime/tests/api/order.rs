@@ -67,6 +67,7 @@ fn on_cuda_each_missing_wait_is_found_and_no_right_program_is_blamed() {
     let Some(program) = build(FILE, "sm_90", None, &[]) else { return };
     check(&program);
     assert_eq!(warnings(&program, "pageable_copy_then_non_blocking_stream"), [Kind::Race]);
+    assert_eq!(program.run(&["freed_at_once"]).faults[0].kind, Kind::Race);
 }
 
 #[test]
@@ -75,4 +76,5 @@ fn on_hip_each_missing_wait_is_found_and_no_right_program_is_blamed() {
     let Some(program) = build(FILE, "gfx1100", Some("clang"), &[]) else { return };
     check(&program);
     assert_eq!(warnings(&program, "pageable_copy_then_non_blocking_stream"), []);
+    assert!(program.run(&["freed_at_once"]).is_clean());
 }
