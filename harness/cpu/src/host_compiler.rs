@@ -114,7 +114,7 @@ impl HostCompiler {
     }
 
     /// For reports: `g++ 12.2.0`.
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let program = match self.family {
             CompilerFamily::Gcc => "g++",
             CompilerFamily::Clang => "clang++",

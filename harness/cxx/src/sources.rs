@@ -134,6 +134,11 @@ fn snapshot_of_module(path: PathBuf) -> Result<Sources, Fault> {
     Ok(Sources { files: vec![SourceFile { path, text }], include: Vec::new() })
 }
 
+/// The bytes of the module that a snapshot was taken of.
+pub fn bytes_of_module(sources: &Sources) -> Vec<u8> {
+    sources.main().text.chars().map(|byte| byte as u8).collect()
+}
+
 impl Staged {
     /// A compiler's log, with any path into the staged copy turned into the user's.
     pub fn restore_paths(&self, log: &str) -> String {

@@ -71,7 +71,7 @@ pub fn fit(call: &Call, parameters: &[Type]) -> Result<Call, Fault> {
     let arguments =
         (1..).zip(&call.arguments).zip(parameters).map(|((at, argument), parameter)| {
             passed(argument, parameter).ok_or_else(|| {
-                let given = describe(argument);
+                let given = describe_one(argument);
                 let why = format!(
                     "argument {at} of `{function}` must be `{parameter}`, and `args` gives {given}"
                 );
@@ -172,7 +172,12 @@ fn holds(parameter: &Type, dtype: Dtype) -> bool {
     }
 }
 
-fn describe(argument: &Argument) -> String {
+/// The types of some arguments, in words.
+pub fn describe(arguments: &[Argument]) -> String {
+    Vec::from_iter(arguments.iter().map(describe_one)).join(", ")
+}
+
+fn describe_one(argument: &Argument) -> String {
     match argument {
         Argument::Buffer { name, dtype: Some(dtype), .. } => format!("the {dtype} buffer `{name}`"),
         Argument::Buffer { name, .. } => format!("the buffer `{name}`"),
@@ -181,11 +186,11 @@ fn describe(argument: &Argument) -> String {
         Argument::Scalar(dtype) => format!("a scalar of type {dtype}"),
         Argument::HostScalar(dtype) => format!("a pointer to a scalar of type {dtype}"),
         Argument::Struct(members) => {
-            let members = Vec::from_iter(members.iter().map(describe)).join(", ");
+            let members = describe(members);
             format!("a struct of {} bytes ({members})", argument.size())
         }
         Argument::Pointers { targets, .. } => {
-            let targets = Vec::from_iter(targets.iter().map(describe)).join(", ");
+            let targets = describe(targets);
             format!("an array of pointers ({targets})")
         }
     }

@@ -7,7 +7,7 @@
 mod fit;
 mod types;
 
-pub use fit::{fit, recorded};
+pub use fit::{describe, fit, recorded};
 pub use types::{Type, parameters};
 
 use crate::sources::line_directive;

@@ -61,16 +61,20 @@ impl Test {
             let error = SpecError::new("the host's compiler builds no kernel for a [[launch]]");
             return Err(error.with_help("use a [[call]], or name another `compiler`"));
         }
+        // The tables before the one that asks for the host's compiler are for a GPU's.
+        let for_host = |layer: &Layer| layer.compiler.as_deref() == Some(Build::HOST_COMPILER);
+        let is_for_host = compiler.as_deref() == Some(Build::HOST_COMPILER);
+        let own = layers.clone().skip_while(|layer| is_for_host && !for_host(layer));
         let launches = self.launches_on(target)?.iter().filter(|launch| launch.call.is_none());
         let kernels: IndexSet<_> = launches.map(|launch| &launch.kernel).collect();
         Ok(Build {
             source: source.ok_or_else(|| self.lacks("`source`", target))?,
             include,
             defines,
-            flags: layers.clone().flat_map(|layer| layer.flags.clone()).collect(),
+            flags: own.clone().flat_map(|layer| layer.flags.clone()).collect(),
             compiler,
             calls,
-            libraries: layers.clone().flat_map(|layer| layer.libraries.clone()).collect(),
+            libraries: own.flat_map(|layer| layer.libraries.clone()).collect(),
             compat: layers.rev().find_map(|layer| layer.compat).unwrap_or(true),
             kernels: kernels.into_iter().cloned().collect(),
             symbols: self.buffers.values().filter_map(|buffer| buffer.symbol.clone()).collect(),

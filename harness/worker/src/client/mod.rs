@@ -24,6 +24,7 @@ pub use together::{Together, Venue};
 
 use crate::protocol::{CaseRequest, Job, Outcome, Reply, Request, Stage};
 use crate::{BackendName, BackendSelector, Platform, oracle};
+use indexmap::IndexSet;
 use pool::{Pool, PooledWorker};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -41,6 +42,8 @@ use worker::{Lost, Worker};
 const PATIENCE: Duration = Duration::from_secs(600);
 /// How long a driver or a compiler's library may take to start.
 const OPENING: Duration = Duration::from_secs(120);
+/// How long the libraries that called functions need may take to load.
+const LOADING: Duration = Duration::from_secs(30);
 
 /// Why a test got no further.
 #[derive(Debug)]
@@ -300,8 +303,13 @@ impl Backend {
         let source_digest = sources.digest();
         let settled =
             |overrides: &FloatOverrides| overrides.settled(self.target.side, &build.flags);
-        if build.is_prebuilt() && settled(overrides) != settled(&FloatOverrides::default()) {
-            return Err(build.needs_source("this experiment needs").into());
+        if settled(overrides) != settled(&FloatOverrides::default()) {
+            if build.is_prebuilt() {
+                return Err(build.needs_source("this experiment needs").into());
+            } else if build.compiler.as_deref() == Some(Build::HOST_COMPILER) {
+                let why = "this experiment needs a compiler of GPU code";
+                return Err(Fault::new(Kind::Unsupported, why).into());
+            }
         }
         overrides.apply(self.target.side, &mut build, &mut sources);
         let module = self.compiler.compile(&build, sources)?;
@@ -382,7 +390,7 @@ impl Prepared<'_> {
             (Err(lost), None) | (Err(lost @ Lost::CutOff(_)), _) => {
                 Err(lost.blame("loading the module"))
             }
-            (Err(lost), Some(stage)) => match lost.blame(stage) {
+            (Err(lost), Some(stage)) => match lost.blame(self.subject(stage)) {
                 Stopped::Fault(mut fault) => {
                     if fault.kind == Kind::Timeout {
                         fault = fault.help("if it is only slow, raise `timeout` in the spec");
@@ -394,6 +402,15 @@ impl Prepared<'_> {
                 }
                 interrupted => Err(interrupted),
             },
+        }
+    }
+
+    /// Whose code a worker is in.
+    fn subject(&self, stage: Stage) -> String {
+        let names = self.job.module.calls.iter().map(|call| format!("`{}`", call.function));
+        match Vec::from_iter(IndexSet::<_>::from_iter(names)) {
+            names if stage == Stage::Kernel && !names.is_empty() => names.join(" or "),
+            _ => stage.to_string(),
         }
     }
 
@@ -410,10 +427,11 @@ impl Prepared<'_> {
     ) -> Result<Result<&'s mut Worker, Fault>, Lost> {
         let platform = &self.backend.platform;
         // A kernel on `cpu` can corrupt its worker, so another test gets a new one. Any emulator's
-        // rival may have been such a kernel.
+        // rival may have been such a kernel. Called functions share a worker with no other test.
         let tainted = |pooled: &PooledWorker| {
             let had_rivals = platform.is_emulator() && !pooled.worker.rivals.is_empty();
-            (platform.runs_natively() || had_rivals) && pooled.job.is_some_and(|job| job != self.id)
+            let has_calls = pooled.worker.has_calls || self.job.has_calls();
+            (platform.runs_natively() || had_rivals || has_calls) && pooled.job.is_some_and(|job| job != self.id)
         };
         let mut taken = match pooled.take().filter(|pooled| !tainted(pooled)) {
             Some(taken) => taken,
@@ -424,8 +442,11 @@ impl Prepared<'_> {
         };
         if taken.job != Some(self.id) {
             taken.worker.rivals.clear();
+            taken.worker.has_calls = self.job.has_calls();
+            // Loading called functions runs the user's initialisers.
+            let patience = if self.job.has_calls() { self.job.test.timeout + LOADING } else { PATIENCE };
             let Reply::Loaded(loaded) =
-                taken.worker.ask(&Request::Load(self.job.clone()), PATIENCE)?
+                taken.worker.ask(&Request::Load(self.job.clone()), patience)?
             else {
                 return Err(Lost::confused());
             };

@@ -53,6 +53,8 @@ impl Lost {
 pub(super) struct Worker {
     /// Whether it has the kernels that keep cases on its GPU.
     pub has_resident: bool,
+    /// Whether it has loaded a spec's called functions, which can't be unloaded.
+    pub has_calls: bool,
     /// The jobs that it has loaded beside its own.
     pub rivals: Vec<u64>,
     transport: Transport,
@@ -74,6 +76,7 @@ impl Worker {
         let (transport, requests) = (Transport::Local(process), Box::new(requests));
         Ok(Self {
             has_resident: false,
+            has_calls: false,
             rivals: Vec::new(),
             transport,
             requests,
@@ -89,6 +92,7 @@ impl Worker {
         let (transport, requests) = (Transport::Remote(stream), Box::new(requests));
         Ok(Self {
             has_resident: false,
+            has_calls: false,
             rivals: Vec::new(),
             transport,
             requests,

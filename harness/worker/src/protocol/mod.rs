@@ -148,11 +148,16 @@ pub(crate) struct Job {
 }
 
 impl Job {
+    /// Whether it calls the user's host code, and launches nothing itself.
+    pub fn has_calls(&self) -> bool {
+        !self.module.calls.is_empty()
+    }
+
     /// Whether a case is worth keeping on a GPU even where it runs alone.
     pub fn is_large(&self, case: &CaseRequest) -> bool {
         let buffers = self.test.buffers(&self.target, &case.recipe).unwrap_or_default();
         let bytes = buffers.iter().map(Buffer::bytes).fold(0, usize::saturating_add);
-        self.host_library.is_none() && case.is_plain() && bytes > LARGE_CASE
+        self.host_library.is_none() && !self.has_calls() && case.is_plain() && bytes > LARGE_CASE
     }
 }
 

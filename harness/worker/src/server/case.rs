@@ -1,16 +1,16 @@
 //! Running one case: from its recipe to its outputs and faults.
 
-use super::checks;
+use super::{call, checks};
 use super::host::{self, HostLibrary, Returned};
 use super::stdio::Printed;
-use crate::pack;
+use crate::{Platform, pack};
 use crate::protocol::{CaseRequest, Job, Outcome, Stage};
 use indexmap::IndexMap;
 use std::borrow::Cow;
 use std::sync::Arc;
 use warpdiff_hal::arena::{Arena, Poison};
 use warpdiff_hal::{
-    Buffer, Device, DeviceInfo, Fault, Kind, PackedLaunch, Program, Role, RunOptions,
+    Buffer, Cache, Device, DeviceInfo, Fault, Kind, PackedLaunch, Program, Role, RunOptions,
 };
 use warpdiff_numerics::{Digest, Tensor};
 use warpdiff_suite::{Launch, Params, Recipe};
@@ -42,9 +42,13 @@ pub(super) struct Case<'a> {
 }
 
 impl LoadedJob {
-    pub fn new(device: &dyn Device, job: Arc<Job>) -> Result<Self, Fault> {
+    pub fn new(platform: &Platform, device: &dyn Device, job: Arc<Job>, cache: &Cache) -> Result<Self, Fault> {
         let host = job.host_library.as_ref().map(|image| HostLibrary::load(image)).transpose()?;
-        Ok(Self { device: device.info().clone(), program: device.load(&job.module)?, host, job })
+        let program = match job.has_calls() {
+            true => call::load(platform, device, &job, cache)?,
+            false => device.load(&job.module)?,
+        };
+        Ok(Self { device: device.info().clone(), program, host, job })
     }
 
     /// Runs a case, telling `enter` of each change of stage.

@@ -2,6 +2,7 @@
 
 use super::checks;
 use crate::protocol::Stage;
+use indexmap::IndexMap;
 use std::ffi::c_void;
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -67,8 +68,27 @@ pub fn compile(
     sources: &Sources,
     scratch: &Path,
 ) -> Result<(Vec<u8>, CompilerReads), Fault> {
+    let (what, entries) = ("the [host] functions", &entries(host));
+    Compilation { what, sources, entries, defines: &host.defines, flags: &[] }.run(compiler, scratch)
+}
+
+/// Plain C++, to be built into a shared library.
+pub struct Compilation<'a> {
+    /// For messages, in the plural.
+    pub what: &'a str,
+    pub sources: &'a Sources,
+    /// The text that follows the source.
+    pub entries: &'a str,
+    pub defines: &'a IndexMap<String, String>,
+    /// They come last, so they may name libraries, and prevail over ours.
+    pub flags: &'a [String],
+}
+
+impl Compilation<'_> {
+    pub fn run(&self, compiler: &HostCompiler, scratch: &Path) -> Result<(Vec<u8>, CompilerReads), Fault> {
+        let Self { what, sources, entries, defines, flags } = *self;
     let staged = sources::stage(sources, scratch, |file| {
-        if file == sources.main() { file.text.clone() + &entries(host) } else { file.text.clone() }
+        if file == sources.main() { file.text.clone() + entries } else { file.text.clone() }
     })?;
     let (library, rule) = (scratch.join("host.so"), scratch.join("host.d"));
     let mut command = compiler.command();
@@ -81,25 +101,27 @@ pub fn compile(
         "-shared",
         "-fPIC",
         "-Wl,--no-undefined",
+        "-Wl,-Bsymbolic-functions",
         "-include",
         "stdint.h",
     ]);
     for folder in &staged.include {
         command.arg("-I").arg(folder);
     }
-    command.args(host.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
-    command.args(["-x", "c++"]).arg(&staged.main).arg("-o").arg(&library);
-    command.args(["-MD", "-MT", "host", "-MF"]).arg(&rule);
-    let unable = |error| machine::fault("build the [host] functions", error);
+    command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
+    command.args(["-x", "c++"]).arg(&staged.main).args(["-x", "none", "-o"]).arg(&library);
+    command.args(["-MD", "-MT", "host", "-MF"]).arg(&rule).args(flags);
+    let unable = |error| machine::fault(format!("build {what}"), error);
     let output = warpdiff_cxx::command::output(&mut command).map_err(unable)?;
     if !output.status.success() {
         let log = staged.restore_paths(String::from_utf8_lossy(&output.stderr).trim_end());
         let fault =
-            Fault::new(Kind::Compile, format!("the [host] functions do not compile:\n{log}"));
+            Fault::new(Kind::Compile, format!("{what} do not compile:\n{log}"));
         return Err(machine::blame(fault, &log, scratch));
     }
     let files = depfile::read(&rule, scratch).map_err(unable)?;
     Ok((std::fs::read(library).map_err(unable)?, compiler.reads(files)))
+}
 }
 
 /// The host functions, loaded.

@@ -2,6 +2,7 @@
 
 mod batch;
 mod bulk;
+mod call;
 mod case;
 mod checks;
 mod compile;
@@ -47,6 +48,8 @@ pub fn serve() -> io::Result<()> {
     let cache =
         Cache::new(Cache::default_root().unwrap_or_else(|| std::env::temp_dir().join("cache")));
     let mut toolchain: Option<Box<dyn Toolchain>> = None;
+    // What the toolchain or the device was opened for.
+    let (mut opened_platform, mut opened_arch) = (Platform::Oracle, String::new());
     let mut device: Option<Box<dyn Device>> = None;
     let mut loaded: Option<LoadedJob> = None;
     let mut direct: Option<Direct> = None;
@@ -58,10 +61,17 @@ pub fn serve() -> io::Result<()> {
         || Fault::new(Kind::Crash, "the worker was asked for things out of order").fatal();
     while let Some(request) = next_request(&receiver) {
         let reply = match request {
-            Request::OpenToolchain { platform, arch, is_optional } => Reply::Toolchain(
-                WithTriton::open(platform, arch, is_optional)
-                    .map(|opened| toolchain.insert(Box::new(opened)).name()),
-            ),
+            Request::OpenToolchain { platform, arch, is_optional } => {
+                (opened_platform, opened_arch) = (platform.clone(), arch.clone());
+                let opened = WithTriton::open(platform, arch, is_optional);
+                Reply::Toolchain(opened.map(|opened| toolchain.insert(Box::new(opened)).name()))
+            }
+            Request::Compile { build, sources } if !build.calls.is_empty() => {
+                let (platform, arch, cache) = (&opened_platform, &*opened_arch, &cache);
+                Reply::Module(toolchain.as_deref().ok_or_else(out_of_order).and_then(|toolchain| {
+                    call::build::Tools { platform, arch, toolchain, cache }.module(&build, &sources)
+                }))
+            }
             Request::Compile { build, sources } => Reply::Module(
                 toolchain
                     .as_deref()
@@ -78,6 +88,7 @@ pub fn serve() -> io::Result<()> {
                 Reply::Program(program::run(&platform, run, &replies, &cache).map(Box::new))
             }
             Request::OpenDevice(platform) => {
+                opened_platform = platform.clone();
                 Reply::Device(platform.device().map(|opened| device.insert(opened).info().clone()))
             }
             Request::ListSiblings(platform) => Reply::Siblings(platform.siblings()),
@@ -86,7 +97,7 @@ pub fn serve() -> io::Result<()> {
                 let result = device
                     .as_deref()
                     .ok_or_else(out_of_order)
-                    .and_then(|device| LoadedJob::new(device, job));
+                    .and_then(|device| LoadedJob::new(&opened_platform, device, job, &cache));
                 Reply::Loaded(result.map(|job| loaded = Some(job)))
             }
             Request::LoadDirect(module) => {
@@ -112,14 +123,11 @@ pub fn serve() -> io::Result<()> {
                 Reply::Loaded(opened.map(|opened| resident = Some(opened)))
             }
             Request::LoadRivals(jobs) => {
-                let load = |(platform, job): (Platform, _)| match platform.is_emulator() {
-                    true => LoadedJob::new(
-                        &*platform
-                            .device()
-                            .map_err(|why| Fault::new(Kind::Unavailable, why.message))?,
-                        job,
-                    ),
-                    false => LoadedJob::new(device.as_deref().ok_or_else(out_of_order)?, job),
+                let load = |(platform, job): (Platform, _)| {
+                    let own = platform.is_emulator().then(|| platform.device()).transpose();
+                    let own = own.map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+                    let device = own.as_deref().or(device.as_deref()).ok_or_else(out_of_order)?;
+                    LoadedJob::new(&platform, device, job, &cache)
                 };
                 Reply::Loaded(
                     jobs.into_iter().map(load).collect::<Result<_, _>>().map(|all| rivals = all),

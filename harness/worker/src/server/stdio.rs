@@ -2,7 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::OnceLock;
+
+/// The pipe behind [`Printed`], and the worker's process.
+static PRINTED: OnceLock<(RawFd, u32)> = OnceLock::new();
 
 /// The streams that the worker was started with, and what has replaced its stdout.
 pub struct Streams {
@@ -48,7 +52,53 @@ pub fn take_over() -> io::Result<Streams> {
     if statuses.contains(&-1) {
         return Err(io::Error::last_os_error());
     }
+    _ = PRINTED.set((reader.as_raw_fd(), std::process::id()));
     Ok(Streams { requests, replies, printed: Printed(reader) })
+}
+
+/// Sends C's `stderr` to [`Printed`] too, and has what is there become the worker's last words if
+/// it exits or crashes. Host code often prints why it stops, and then stops.
+pub fn keep_host_output() {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+        static mut stderr: *mut libc::FILE;
+    }
+    extern "C" fn pass_on() {
+        // A forked child has the same handlers, and the text is not its own.
+        let Some(&(pipe, _)) = PRINTED.get().filter(|it| it.1 == std::process::id()) else { return };
+        let mut bytes = [0u8; 1 << 10];
+        // A thread that prints without end must not keep the worker alive.
+        for _ in 0..64 {
+            // SAFETY: both calls stay within `bytes`, and are allowed in a signal's handler.
+            unsafe {
+                let count = libc::read(pipe, bytes.as_mut_ptr().cast(), bytes.len());
+                libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), count.max(0) as usize);
+            }
+        }
+    }
+    extern "C" fn at_exit() {
+        // SAFETY: a null stream stands for every open one.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        pass_on();
+    }
+    extern "C" fn at_signal(signal: libc::c_int) {
+        pass_on();
+        // SAFETY: no pointers. The signal has its default action again.
+        unsafe { libc::raise(signal) };
+    }
+    // SAFETY: glibc lets a program assign its streams, and no other thread is printing. Zeros are a
+    // valid `sigaction`, and the handlers last as long as the process.
+    unsafe {
+        libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
+        stderr = stdout;
+        libc::atexit(at_exit);
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = at_signal as *const () as usize;
+        action.sa_flags = libc::SA_RESETHAND | libc::SA_ONSTACK;
+        for signal in [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
 }
 
 /// Ends the process and any compiler that it started. No exit handler runs, since a vendor's

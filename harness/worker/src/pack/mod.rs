@@ -1,5 +1,7 @@
 //! Laying out a launch's arguments, and checking it against the compiled kernel and the device.
 
+mod call;
+
 use warpdiff_hal::arena::Region;
 use warpdiff_hal::{
     Architecture, Class, DeviceInfo, Fault, Kernel, Kind, Module, PackedArg, PackedLaunch,
@@ -18,6 +20,10 @@ pub fn launches(
     symbols(module, regions)?;
     let mut packed = Vec::with_capacity(launches.len());
     for launch in launches {
+        if let Some((index, function)) = launch.call.and_then(|at| Some((at, module.calls.get(at)?))) {
+            packed.push(call::pack(launch, index, function, regions)?);
+            continue;
+        }
         let raised = (launch.shared < module.dynamic_shared)
             .then(|| Launch { shared: module.dynamic_shared, ..launch.clone() });
         let launch = raised.as_ref().unwrap_or(launch);
