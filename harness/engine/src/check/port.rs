@@ -57,7 +57,12 @@ pub(super) fn status(
     let mut port = Port {
         status,
         source: build.source.to_string_lossy().into_owned(),
-        kernels: build.kernels.iter().chain(build.calls.iter().map(|call| &call.function)).cloned().collect(),
+        kernels: build
+            .kernels
+            .iter()
+            .chain(build.calls.iter().map(|call| &call.function))
+            .cloned()
+            .collect(),
         ..Port::default()
     };
     if status == PortStatus::AsIs {

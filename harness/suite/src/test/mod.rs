@@ -14,7 +14,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
-use warpdiff_hal::Build;
+use warpdiff_hal::{Build, shown_path};
+
+/// The most bytes of a called library that is the `source`. It travels to each worker and saved case.
+const LARGEST_LIBRARY: u64 = 256 << 20;
 
 /// One test: a spec, with one combination of its matrix and the project's defaults applied.
 /// Paths in it are absolute. It travels to workers as MessagePack, and into saved cases as JSON.
@@ -55,11 +58,18 @@ impl Test {
         }
         let compiler = layers.clone().rev().find_map(|layer| layer.compiler_for(Some(target.side)));
         let source = layers.clone().rev().find_map(|layer| layer.source.clone());
+        let source = source.ok_or_else(|| self.lacks("`source`", target))?;
         let (include, defines) = preprocessor(layers.clone());
         let (compiler, calls) = (chosen.or(compiler).cloned(), self.calls(target)?);
         if calls.is_empty() && compiler.as_deref() == Some(Build::HOST_COMPILER) {
             let error = SpecError::new("the host's compiler builds no kernel for a [[launch]]");
             return Err(error.with_help("use a [[call]], or name another `compiler`"));
+        }
+        if !calls.is_empty() && source.metadata().is_ok_and(|file| file.len() > LARGEST_LIBRARY) {
+            let (file, most) = (shown_path(&source), LARGEST_LIBRARY >> 20);
+            return Err(SpecError::new(format!("{file} is over the limit of {most} MiB")).with_help(
+                "make `source` a file that includes its header, and list the library in `libraries`",
+            ));
         }
         // The tables before the one that asks for the host's compiler are for a GPU's.
         let for_host = |layer: &Layer| layer.compiler.as_deref() == Some(Build::HOST_COMPILER);
@@ -68,7 +78,7 @@ impl Test {
         let launches = self.launches_on(target)?.iter().filter(|launch| launch.call.is_none());
         let kernels: IndexSet<_> = launches.map(|launch| &launch.kernel).collect();
         Ok(Build {
-            source: source.ok_or_else(|| self.lacks("`source`", target))?,
+            source,
             include,
             defines,
             flags: own.clone().flat_map(|layer| layer.flags.clone()).collect(),

@@ -431,7 +431,8 @@ impl Prepared<'_> {
         let tainted = |pooled: &PooledWorker| {
             let had_rivals = platform.is_emulator() && !pooled.worker.rivals.is_empty();
             let has_calls = pooled.worker.has_calls || self.job.has_calls();
-            (platform.runs_natively() || had_rivals || has_calls) && pooled.job.is_some_and(|job| job != self.id)
+            (platform.runs_natively() || had_rivals || has_calls)
+                && pooled.job.is_some_and(|job| job != self.id)
         };
         let mut taken = match pooled.take().filter(|pooled| !tainted(pooled)) {
             Some(taken) => taken,
@@ -444,7 +445,8 @@ impl Prepared<'_> {
             taken.worker.rivals.clear();
             taken.worker.has_calls = self.job.has_calls();
             // Loading called functions runs the user's initialisers.
-            let patience = if self.job.has_calls() { self.job.test.timeout + LOADING } else { PATIENCE };
+            let patience =
+                if self.job.has_calls() { self.job.test.timeout + LOADING } else { PATIENCE };
             let Reply::Loaded(loaded) =
                 taken.worker.ask(&Request::Load(self.job.clone()), patience)?
             else {

@@ -34,7 +34,10 @@ impl Prepared<'_> {
         };
         // The oracle has no launches to check, and called functions need a process to themselves.
         let has_calls = rivals.iter().chain([&self]).any(|build| build.job.has_calls());
-        if self.job.target.is_oracle() || has_calls || rivals.iter().any(|rival| place(rival) != place(self)) {
+        if self.job.target.is_oracle()
+            || has_calls
+            || rivals.iter().any(|rival| place(rival) != place(self))
+        {
             None
         } else if self.backend.platform.is_emulator() || self.job.host_library.is_some() {
             Some(Venue::Host)

@@ -20,7 +20,9 @@ pub fn launches(
     symbols(module, regions)?;
     let mut packed = Vec::with_capacity(launches.len());
     for launch in launches {
-        if let Some((index, function)) = launch.call.and_then(|at| Some((at, module.calls.get(at)?))) {
+        if let Some((index, function)) =
+            launch.call.and_then(|at| Some((at, module.calls.get(at)?)))
+        {
             packed.push(call::pack(launch, index, function, regions)?);
             continue;
         }

@@ -1,10 +1,10 @@
 //! Running one case: from its recipe to its outputs and faults.
 
-use super::{call, checks};
 use super::host::{self, HostLibrary, Returned};
 use super::stdio::Printed;
-use crate::{Platform, pack};
+use super::{call, checks};
 use crate::protocol::{CaseRequest, Job, Outcome, Stage};
+use crate::{Platform, pack};
 use indexmap::IndexMap;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -42,7 +42,12 @@ pub(super) struct Case<'a> {
 }
 
 impl LoadedJob {
-    pub fn new(platform: &Platform, device: &dyn Device, job: Arc<Job>, cache: &Cache) -> Result<Self, Fault> {
+    pub fn new(
+        platform: &Platform,
+        device: &dyn Device,
+        job: Arc<Job>,
+        cache: &Cache,
+    ) -> Result<Self, Fault> {
         let host = job.host_library.as_ref().map(|image| HostLibrary::load(image)).transpose()?;
         let program = match job.has_calls() {
             true => call::load(platform, device, &job, cache)?,

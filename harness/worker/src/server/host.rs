@@ -69,7 +69,8 @@ pub fn compile(
     scratch: &Path,
 ) -> Result<(Vec<u8>, CompilerReads), Fault> {
     let (what, entries) = ("the [host] functions", &entries(host));
-    Compilation { what, sources, entries, defines: &host.defines, flags: &[] }.run(compiler, scratch)
+    Compilation { what, sources, entries, defines: &host.defines, flags: &[] }
+        .run(compiler, scratch)
 }
 
 /// Plain C++, to be built into a shared library.
@@ -85,43 +86,46 @@ pub struct Compilation<'a> {
 }
 
 impl Compilation<'_> {
-    pub fn run(&self, compiler: &HostCompiler, scratch: &Path) -> Result<(Vec<u8>, CompilerReads), Fault> {
+    pub fn run(
+        &self,
+        compiler: &HostCompiler,
+        scratch: &Path,
+    ) -> Result<(Vec<u8>, CompilerReads), Fault> {
         let Self { what, sources, entries, defines, flags } = *self;
-    let staged = sources::stage(sources, scratch, |file| {
-        if file == sources.main() { file.text.clone() + entries } else { file.text.clone() }
-    })?;
-    let (library, rule) = (scratch.join("host.so"), scratch.join("host.d"));
-    let mut command = compiler.command();
-    // Without contraction, `setup` gives the same inputs on every machine.
-    command.args([
-        "-std=c++17",
-        "-O1",
-        "-ffp-contract=off",
-        "-fno-strict-aliasing",
-        "-shared",
-        "-fPIC",
-        "-Wl,--no-undefined",
-        "-Wl,-Bsymbolic-functions",
-        "-include",
-        "stdint.h",
-    ]);
-    for folder in &staged.include {
-        command.arg("-I").arg(folder);
+        let staged = sources::stage(sources, scratch, |file| {
+            if file == sources.main() { file.text.clone() + entries } else { file.text.clone() }
+        })?;
+        let (library, rule) = (scratch.join("host.so"), scratch.join("host.d"));
+        let mut command = compiler.command();
+        // Without contraction, `setup` gives the same inputs on every machine.
+        command.args([
+            "-std=c++17",
+            "-O1",
+            "-ffp-contract=off",
+            "-fno-strict-aliasing",
+            "-shared",
+            "-fPIC",
+            "-Wl,--no-undefined",
+            "-Wl,-Bsymbolic-functions",
+            "-include",
+            "stdint.h",
+        ]);
+        for folder in &staged.include {
+            command.arg("-I").arg(folder);
+        }
+        command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
+        command.args(["-x", "c++"]).arg(&staged.main).args(["-x", "none", "-o"]).arg(&library);
+        command.args(["-MD", "-MT", "host", "-MF"]).arg(&rule).args(flags);
+        let unable = |error| machine::fault(format!("build {what}"), error);
+        let output = warpdiff_cxx::command::output(&mut command).map_err(unable)?;
+        if !output.status.success() {
+            let log = staged.restore_paths(String::from_utf8_lossy(&output.stderr).trim_end());
+            let fault = Fault::new(Kind::Compile, format!("{what} do not compile:\n{log}"));
+            return Err(machine::blame(fault, &log, scratch));
+        }
+        let files = depfile::read(&rule, scratch).map_err(unable)?;
+        Ok((std::fs::read(library).map_err(unable)?, compiler.reads(files)))
     }
-    command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
-    command.args(["-x", "c++"]).arg(&staged.main).args(["-x", "none", "-o"]).arg(&library);
-    command.args(["-MD", "-MT", "host", "-MF"]).arg(&rule).args(flags);
-    let unable = |error| machine::fault(format!("build {what}"), error);
-    let output = warpdiff_cxx::command::output(&mut command).map_err(unable)?;
-    if !output.status.success() {
-        let log = staged.restore_paths(String::from_utf8_lossy(&output.stderr).trim_end());
-        let fault =
-            Fault::new(Kind::Compile, format!("{what} do not compile:\n{log}"));
-        return Err(machine::blame(fault, &log, scratch));
-    }
-    let files = depfile::read(&rule, scratch).map_err(unable)?;
-    Ok((std::fs::read(library).map_err(unable)?, compiler.reads(files)))
-}
 }
 
 /// The host functions, loaded.

@@ -65,7 +65,9 @@ pub fn keep_host_output() {
     }
     extern "C" fn pass_on() {
         // A forked child has the same handlers, and the text is not its own.
-        let Some(&(pipe, _)) = PRINTED.get().filter(|it| it.1 == std::process::id()) else { return };
+        let Some(&(pipe, _)) = PRINTED.get().filter(|it| it.1 == std::process::id()) else {
+            return;
+        };
         let mut bytes = [0u8; 1 << 10];
         // A thread that prints without end must not keep the worker alive.
         for _ in 0..64 {

@@ -10,7 +10,7 @@ use warpdiff_cxx::inputs::{Compiled, Inputs};
 use warpdiff_cxx::{calls, sources};
 use warpdiff_hal::{
     Argument, Build, Cache, Call, Fault, Kind, Module, SharedLibrary, Side, SourceFile, Sources,
-    Toolchain, Unit,
+    Toolchain,
 };
 use warpdiff_image::functions::{self, Function};
 use warpdiff_image::prebuilt::{COMPILER, unbundle};
@@ -48,13 +48,14 @@ impl Tools<'_> {
             Platform::Hip(_) => self.by_vendor(Side::Hip, &linked, sources, &entries),
             Platform::Sim(gpu) => self.by_vendor(gpu.side(), &linked, sources, &entries),
             Platform::Cpu(_) | Platform::NarrowCpu | Platform::Oracle => {
-                Err(Fault::new(Kind::Unsupported, "the cpu backends can't run a [[call]]"))
+                Err(Fault::new(Kind::Unsupported, format!("{} builds no [[call]]", self.toolchain.name())))
             }
         };
         let module = module.map_err(|fault| name_the_call(fault, &build.calls))?;
         let all = functions::all(&module.image)?;
         let declarations = Vec::from_iter(all.iter().filter_map(Function::declaration));
-        let fitted = (0..).zip(&build.calls).map(|(at, call)| calls::recorded(at, call, &declarations));
+        let fitted =
+            (0..).zip(&build.calls).map(|(at, call)| calls::recorded(at, call, &declarations));
         Ok(Module { calls: fitted.collect::<Result<_, _>>()?, ..module })
     }
 
@@ -74,13 +75,15 @@ impl Tools<'_> {
         };
         let fingerprint = format!("{} {simulated}", compiler.fingerprint());
         self.cached(&fingerprint, build, sources, |scratch| {
-            let (sources, output) = (std::slice::from_ref(sources), whole::Output::Library { entry });
+            let (sources, output) =
+                (std::slice::from_ref(sources), whole::Output::Library { entry });
             compiler.build(&whole::Request { build, sources, output, runtime, scratch, cache })
         })
     }
 
     fn by_host(&self, build: &Build, sources: &Sources, entries: &str) -> Result<Module, Fault> {
-        let compiler = HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+        let compiler =
+            HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
         self.cached(&compiler.fingerprint(), build, sources, |scratch| {
             let job = host::Compilation {
                 what: "the called functions",
@@ -108,7 +111,9 @@ impl Tools<'_> {
             linkage::check_file(&library.path, &library.bytes)?;
             Shim::build(self.cache)?;
         } else if linkage::check_file(&library.path, &library.bytes).is_err()
-            && !functions::all(&library.bytes)?.iter().any(|it| it.lowered.ends_with("GetLastError"))
+            && !functions::all(&library.bytes)?
+                .iter()
+                .any(|it| it.lowered.ends_with("GetLastError"))
         {
             warnings.push(
                 "the library hides its runtime, so a refused launch shows only in the outputs\n\
@@ -117,7 +122,10 @@ impl Tools<'_> {
             );
         }
         if !(build.flags.is_empty() && build.defines.is_empty() && build.libraries.is_empty()) {
-            warnings.push("flags, defines and libraries have no effect on a library that is built already".into());
+            warnings.push(
+                "flags, defines and libraries have no effect on a library that is built already"
+                    .into(),
+            );
         }
         let text = calls::library_entries(&functions);
         let file = SourceFile { path: "/warpdiff/entries.cpp".into(), text };
@@ -135,7 +143,8 @@ impl Tools<'_> {
     /// A report would otherwise credit the backend's GPU with what the host did.
     fn check_needs_no_device(&self, build: &Build) -> Result<(), Fault> {
         if let Some(call) = build.calls.iter().find(|call| needs_device(call)) {
-            let why = format!("`{}` is plain C++, and is given device memory or a stream", call.function);
+            let why =
+                format!("`{}` is plain C++, and is given device memory or a stream", call.function);
             return Err(Fault::located(Kind::Spec, vec![call.place.clone()], why)
                 .help("with compiler = \"host\", pass each buffer as \"host(x)\""));
         }
@@ -156,7 +165,8 @@ impl Tools<'_> {
         cached(self.cache, &("calls", fingerprint, build, sources), |scratch| {
             let mut module = make(scratch)?;
             let reads = &std::mem::take(&mut module.reads);
-            let compiled = Compiled { sources, defines: &build.defines, flags: &build.flags, reads };
+            let compiled =
+                Compiled { sources, defines: &build.defines, flags: &build.flags, reads };
             Ok((module, Inputs::find(&compiled)))
         })
     }
@@ -171,7 +181,8 @@ fn needs_device(call: &Call) -> bool {
 
 /// Says what the spec passes, where the compiler has refused an entry.
 fn name_the_call(fault: Fault, all: &[Call]) -> Fault {
-    let is_refused = |call: &&Call| fault.errors().any(|error| error.place.as_ref() == Some(&call.place));
+    let is_refused =
+        |call: &&Call| fault.errors().any(|error| error.place.as_ref() == Some(&call.place));
     match all.iter().find(is_refused) {
         Some(call) => fault
             .note(format!("`{}` is called with ({})", call.function, calls::describe(&call.arguments)))

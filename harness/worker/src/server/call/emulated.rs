@@ -23,10 +23,11 @@ impl Emulated {
         cache: &Cache,
     ) -> Result<Self, Fault> {
         let context = match platform {
-            Platform::Sim(gpu) => {
-                context::simulated(*gpu).map_err(|why| Fault::new(Kind::Unavailable, why.message))?
+            Platform::Sim(gpu) => context::simulated(*gpu)
+                .map_err(|why| Fault::new(Kind::Unavailable, why.message))?,
+            _ => {
+                return Err(Fault::new(Kind::Unsupported, "the cpu backends can't run a [[call]]"));
             }
-            _ => return Err(Fault::new(Kind::Unsupported, "the cpu backends can't run a [[call]]")),
         };
         let (mut runtime, mut host) = (Runtime::new(context), Hosted::start(&Shim::build(cache)?)?);
         let (image, theirs) = (module.image.clone(), module.library.clone());
@@ -64,7 +65,8 @@ impl Site for Emulated {
 
     fn pointers(&mut self, bytes: &[u8]) -> Result<u64, Fault> {
         let (name, size) = ("pointers", bytes.len());
-        self.runtime.place(Buffer { name, size, element: 8, read_only: false, tracked: false }, bytes)
+        self.runtime
+            .place(Buffer { name, size, element: 8, read_only: false, tracked: false }, bytes)
     }
 
     fn stream(&mut self) -> Result<u64, Fault> {

@@ -124,7 +124,8 @@ impl Invocation {
 fn open_copy(bytes: &[u8]) -> Result<Result<usize, String>, Fault> {
     let unable = |error| machine::fault("write the library of the called functions", error);
     // It stays, for its line tables, until the workers' folder is removed.
-    let file = tempfile::Builder::new().suffix(".so").disable_cleanup(true).tempfile().map_err(unable)?;
+    let file =
+        tempfile::Builder::new().suffix(".so").disable_cleanup(true).tempfile().map_err(unable)?;
     std::fs::write(file.path(), bytes).map_err(unable)?;
     Ok(open(file.path()))
 }

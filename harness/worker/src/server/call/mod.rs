@@ -57,8 +57,8 @@ struct Step<'a> {
     values: Vec<Value>,
     /// The stream that it is given, if any.
     stream: Option<u64>,
-    /// The device's addresses of the buffers that it is given, and whether it may write each.
-    buffers: Vec<(Range<u64>, bool)>,
+    /// The device's addresses of the buffers that it is given.
+    buffers: Vec<Range<u64>>,
 }
 
 /// What an emulator saw in a run.
@@ -109,7 +109,8 @@ impl Program for Calls {
             given.any(|(name, on_host)| name == region.buffer.name && !on_host)
         };
         let on_device = Vec::from_iter(regions.iter().filter(is_on_device));
-        let spare = launches.iter().flat_map(|launch| &launch.args).map(|arg| arg.bytes.len()).sum();
+        let spare =
+            launches.iter().flat_map(|launch| &launch.args).map(|arg| arg.bytes.len()).sum();
         let addresses = self.site.upload(arena, &on_device, spare, options)?;
         let layout = Layout {
             on_device: on_device.into_iter().zip(addresses).collect(),
@@ -175,7 +176,8 @@ impl Layout<'_> {
         let stream = has_stream.then(|| site.stream()).transpose()?;
         let values = call.arguments.iter().zip(&launch.args).map(|(argument, packed)| {
             let mut bytes = self.relocated(packed);
-            for (at, _) in argument.fields().iter().filter(|(_, field)| **field == Argument::Stream) {
+            for (at, _) in argument.fields().iter().filter(|(_, field)| **field == Argument::Stream)
+            {
                 bytes[*at..][..8].copy_from_slice(&stream.unwrap_or(0).to_le_bytes());
             }
             Ok(match argument {
@@ -189,9 +191,7 @@ impl Layout<'_> {
         let values = values.collect::<Result<_, Fault>>()?;
         let given = (self.on_device.iter())
             .filter(|(region, _)| call.buffers().any(|(name, _)| name == region.buffer.name));
-        let buffers = given.map(|&(region, address)| {
-            (address..address + region.bytes.len() as u64, region.buffer.role.is_output())
-        });
+        let buffers = given.map(|&(region, address)| address..address + region.bytes.len() as u64);
         Ok(Step { call, index: launch.kernel, values, stream, buffers: buffers.collect() })
     }
 
@@ -201,10 +201,11 @@ impl Layout<'_> {
             let Some(pointer) = bytes[at..].first_chunk_mut::<8>() else { continue };
             let offset = u64::from_le_bytes(*pointer);
             let mut on_device = self.on_device.iter();
-            let address = match on_device.find(|(region, _)| region.span.contains(&(offset as usize))) {
-                Some((region, start)) => start + (offset - region.bytes.start as u64),
-                None => self.host + offset,
-            };
+            let address =
+                match on_device.find(|(region, _)| region.span.contains(&(offset as usize))) {
+                    Some((region, start)) => start + (offset - region.bytes.start as u64),
+                    None => self.host + offset,
+                };
             *pointer = address.to_le_bytes();
         }
         bytes
@@ -223,7 +224,9 @@ fn failure(call: &Call, returned: Returned) -> Option<Fault> {
         Fault::located(Kind::Crash, vec![call.place.clone()], format!("`{}` {what}", call.function))
     };
     let what = match (returned, call.success) {
-        (Returned::Exception(text), _) => return Some(fault(format!("threw an exception: {text}"))),
+        (Returned::Exception(text), _) => {
+            return Some(fault(format!("threw an exception: {text}")));
+        }
         (Returned::Value(found), Success::Value(wanted)) if found != wanted => {
             format!("returned {found}, and success is {wanted}")
         }

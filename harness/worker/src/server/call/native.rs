@@ -37,11 +37,13 @@ impl Native {
         // A static runtime is not exported, but the symbol table may have it.
         let own = functions::all(functions_file(module))?;
         let mut exported = own.iter().filter(|function| function.is_exported);
-        let base = exported.find_map(|known| library.find(&known.lowered)?.checked_sub(known.address as usize));
+        let base = exported
+            .find_map(|known| library.find(&known.lowered)?.checked_sub(known.address as usize));
         let in_table = |name: &str| {
             Some(base? + own.iter().find(|function| function.lowered == name)?.address as usize)
         };
-        let runtimes = [Runtime::find(side, &|name| library.find(name)), Runtime::find(side, &in_table)];
+        let runtimes =
+            [Runtime::find(side, &|name| library.find(name)), Runtime::find(side, &in_table)];
         let runtimes = runtimes.into_iter().flatten().filter(|_| gpu.is_some()).collect();
         Ok(Self { library, gpu, runtimes, stream: None, spare: 0 })
     }
@@ -71,7 +73,10 @@ impl Runtime {
         unsafe {
             Some(Self {
                 last_error: std::mem::transmute::<usize, unsafe extern "C" fn() -> u32>(last_error),
-                error_name: std::mem::transmute::<usize, Option<unsafe extern "C" fn(u32) -> *const c_char>>(error_name.unwrap_or(0)),
+                error_name: std::mem::transmute::<
+                    usize,
+                    Option<unsafe extern "C" fn(u32) -> *const c_char>,
+                >(error_name.unwrap_or(0)),
             })
         }
     }

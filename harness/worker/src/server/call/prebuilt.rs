@@ -22,9 +22,7 @@ pub(super) fn resolve(
         let overloads = functions::overloads(&all, &call.function)
             .map_err(|fault| fault.within(&file).at(call.place.clone()))?;
         let (mut fitted, lowered, parameters) = choose(call, &overloads)?;
-        let is_narrow = |argument: &Argument| {
-            matches!(argument, Argument::Scalar(dtype) if dtype.is_float() && dtype.size() < 4)
-        };
+        let is_narrow = |argument: &Argument| matches!(argument, Argument::Scalar(dtype) if dtype.is_float() && dtype.size() < 4);
         if fitted.values().any(is_narrow) {
             let why = format!(
                 "how `{}` takes a float of under 32 bits depends on its type's definition",
@@ -47,7 +45,8 @@ pub(super) fn resolve(
     Ok((resolved, warnings))
 }
 
-const WRAP: &str = "make `source` a file that includes its header, and list the library in `libraries`";
+const WRAP: &str =
+    "make `source` a file that includes its header, and list the library in `libraries`";
 
 /// The one overload that takes the arguments unchanged, or else the one that takes them at all.
 fn choose(call: &Call, overloads: &[&Function]) -> Result<Resolved, Fault> {
@@ -57,9 +56,14 @@ fn choose(call: &Call, overloads: &[&Function]) -> Result<Resolved, Fault> {
         if !function.is_cpp() {
             return Ok((call.clone(), lowered, Vec::new()));
         }
-        let parameters = function.declaration().as_deref().and_then(calls::parameters).ok_or_else(|| {
-            fault(Kind::Unsupported, format!("can't read the parameters in the name `{lowered}`")).help(WRAP)
-        })?;
+        let parameters =
+            function.declaration().as_deref().and_then(calls::parameters).ok_or_else(|| {
+                fault(
+                    Kind::Unsupported,
+                    format!("can't read the parameters in the name `{lowered}`"),
+                )
+                .help(WRAP)
+            })?;
         Ok::<_, Fault>((calls::fit(call, &parameters)?, lowered, parameters))
     };
     if let [only] = overloads {
