@@ -18,7 +18,7 @@ struct wd_frame {
 
 // Position 0 is the return value. The facts are about the type, less any pointers.
 template <int wd_call, int wd_at, bool wd_is_enum, bool wd_fits, int wd_bytes, class wd_T>
-__attribute__((used)) void wd_type() {}
+void wd_type() {}
 
 template <class wd_T, class = void>
 struct wd_size : std::integral_constant<int, 0> {};
@@ -113,7 +113,10 @@ struct wd_plain {
 template <int wd_call, int wd_at, bool wd_fits, class wd_T>
 void wd_tell_of_type() {
     typedef typename wd_base<wd_T>::wd_is wd_B;
-    wd_type<wd_call, wd_at, std::is_enum<wd_B>::value, wd_fits, wd_size<wd_B>::value, wd_T>();
+    // Neither the optimiser nor the linker can drop a function whose address is stored.
+    void (*volatile wd_kept)() =
+        wd_type<wd_call, wd_at, std::is_enum<wd_B>::value, wd_fits, wd_size<wd_B>::value, wd_T>;
+    (void)wd_kept;
 }
 
 template <int wd_call, int wd_at, int wd_wanted, int wd_strictness, class wd_Layout = wd_plain>

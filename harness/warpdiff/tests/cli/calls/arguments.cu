@@ -7,7 +7,7 @@
 
 // Projects have such macros, and the entries must not mind.
 #define T 1
-#define value 2
+#define N 2
 
 __global__ void add(float* y, const float* x, float factor, int n) {
     for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] += factor * x[i];

@@ -47,9 +47,10 @@ impl Tools<'_> {
             Platform::Cuda(_) => self.by_vendor(Side::Cuda, &linked, sources, &entries),
             Platform::Hip(_) => self.by_vendor(Side::Hip, &linked, sources, &entries),
             Platform::Sim(gpu) => self.by_vendor(gpu.side(), &linked, sources, &entries),
-            Platform::Cpu(_) | Platform::NarrowCpu | Platform::Oracle => {
-                Err(Fault::new(Kind::Unsupported, format!("{} builds no [[call]]", self.toolchain.name())))
-            }
+            Platform::Cpu(_) | Platform::NarrowCpu | Platform::Oracle => Err(Fault::new(
+                Kind::Unsupported,
+                format!("{} builds no [[call]]", self.toolchain.name()),
+            )),
         };
         let module = module.map_err(|fault| name_the_call(fault, &build.calls))?;
         let all = functions::all(&module.image)?;
