@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod cache;
 mod calibrate;
+mod calls;
 mod check;
 mod checkouts;
 mod clang;

@@ -8,7 +8,7 @@ use crate::protocol::{Reply, Request};
 use serde_bytes::ByteBuf;
 use std::sync::Arc;
 use warpdiff_cxx::sources;
-use warpdiff_hal::{Build, Fault, Kind, Module, Sources, Unavailable};
+use warpdiff_hal::{Build, Fault, Kind, Module, Side, Sources, Unavailable};
 use warpdiff_suite::Host;
 
 /// A platform's toolchain for one architecture.
@@ -43,9 +43,18 @@ impl Compiler {
 
     /// The compiler that a build is for, where there is no module to give its version.
     pub fn name_for<'a>(&'a self, build: &'a Build) -> &'a str {
+        let whole = match &self.opening {
+            Request::OpenToolchain { platform, arch } if !platform.runs_natively() => {
+                Side::of_arch(arch).filter(|_| !build.calls.is_empty())
+            }
+            _ => None,
+        };
         match build.compiler.as_deref() {
             _ if build.is_triton() => "Triton",
             _ if build.is_prebuilt() => warpdiff_image::prebuilt::COMPILER,
+            // The run-time compilers build no host code.
+            None | Some("nvrtc") if whole == Some(Side::Cuda) => "nvcc",
+            None | Some("hiprtc") if whole == Some(Side::Hip) => "hipcc or clang",
             Some(named) if !self.name.to_lowercase().starts_with(named) => named,
             _ => &self.name,
         }

@@ -9,8 +9,8 @@ use warpdiff_cpu::HostCompiler;
 use warpdiff_cxx::inputs::{Compiled, Inputs};
 use warpdiff_cxx::{calls, sources};
 use warpdiff_hal::{
-    Argument, Build, Cache, Call, Fault, Kind, Module, SharedLibrary, Side, SourceFile, Sources,
-    Toolchain,
+    Architecture, Argument, Build, Cache, Call, Fault, Kind, Module, SharedLibrary, Side,
+    SourceFile, Sources, Toolchain, Unit,
 };
 use warpdiff_image::functions::{self, Function};
 use warpdiff_image::prebuilt::{COMPILER, unbundle};
@@ -47,10 +47,11 @@ impl Tools<'_> {
             Platform::Cuda(_) => self.by_vendor(Side::Cuda, &linked, sources, &entries),
             Platform::Hip(_) => self.by_vendor(Side::Hip, &linked, sources, &entries),
             Platform::Sim(gpu) => self.by_vendor(gpu.side(), &linked, sources, &entries),
-            Platform::Cpu(_) | Platform::NarrowCpu | Platform::Oracle => Err(Fault::new(
-                Kind::Unsupported,
-                format!("{} builds no [[call]]", self.toolchain.name()),
-            )),
+            Platform::Cpu(side) => {
+                self.for_cpu(*side, Architecture::default_for(*side).lanes, build, sources)
+            }
+            Platform::NarrowCpu => self.for_cpu(Side::Hip, 32, build, sources),
+            Platform::Oracle => Err(Fault::new(Kind::Unsupported, "the oracle calls no function")),
         };
         let module = module.map_err(|fault| name_the_call(fault, &build.calls))?;
         let all = functions::all(&module.image)?;
@@ -79,6 +80,20 @@ impl Tools<'_> {
             let (sources, output) =
                 (std::slice::from_ref(sources), whole::Output::Library { entry });
             compiler.build(&whole::Request { build, sources, output, runtime, scratch, cache })
+        })
+    }
+
+    fn for_cpu(
+        &self,
+        side: Side,
+        lanes: u32,
+        build: &Build,
+        sources: &Sources,
+    ) -> Result<Module, Fault> {
+        let runtime = Shim::build(self.cache)?.libraries(side, warpdiff_cpu::runtime_major(side));
+        self.cached(&self.toolchain.fingerprint(), build, sources, |scratch| {
+            let unit = Unit { build, sources, scratch, cache: self.cache };
+            warpdiff_cpu::build_library(side, lanes, &unit, &runtime)
         })
     }
 

@@ -18,16 +18,14 @@ pub(super) struct Emulated {
 impl Emulated {
     pub fn load(
         platform: &Platform,
-        _device: &DeviceInfo,
+        device: &DeviceInfo,
         module: &Module,
         cache: &Cache,
     ) -> Result<Self, Fault> {
         let context = match platform {
             Platform::Sim(gpu) => context::simulated(*gpu)
                 .map_err(|why| Fault::new(Kind::Unavailable, why.message))?,
-            _ => {
-                return Err(Fault::new(Kind::Unsupported, "the cpu backends can't run a [[call]]"));
-            }
+            _ => context::cpu(device, &module.image)?,
         };
         let (mut runtime, mut host) = (Runtime::new(context), Hosted::start(&Shim::build(cache)?)?);
         let (image, theirs) = (module.image.clone(), module.library.clone());
