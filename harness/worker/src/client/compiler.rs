@@ -44,7 +44,7 @@ impl Compiler {
     /// The compiler that a build is for, where there is no module to give its version.
     pub fn name_for<'a>(&'a self, build: &'a Build) -> &'a str {
         let whole = match &self.opening {
-            Request::OpenToolchain { platform, arch } if !platform.runs_natively() => {
+            Request::OpenToolchain { platform, arch, .. } if !platform.runs_natively() => {
                 Side::of_arch(arch).filter(|_| !build.calls.is_empty())
             }
             _ => None,

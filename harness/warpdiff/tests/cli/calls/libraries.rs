@@ -1,0 +1,47 @@
+//! The examples in which a library is one of the sides.
+
+use crate::project::{Project, Ran, repository, skip};
+use crate::sim::simulators;
+use std::path::Path;
+
+fn in_example(folder: &str, args: &[&str]) -> Ran {
+    let project = Project::new();
+    let mut command = project.command(args);
+    command.arg("--out").arg(project.path("out")).env("POCL_CACHE_DIR", project.path("pocl"));
+    project.finish(command.current_dir(repository().join("examples").join(folder)))
+}
+
+/// Whether Debian's package with this file is installed. The test is skipped if not.
+fn has(file: &str, package: &str) -> bool {
+    Path::new(file).exists() || {
+        skip(&format!("{package} is absent"));
+        false
+    }
+}
+
+#[test]
+fn opencl_is_a_third_side() {
+    if has("/etc/OpenCL/vendors/pocl.icd", "pocl-opencl-icd")
+        && has("/usr/include/CL/cl.h", "ocl-icd-opencl-dev")
+    {
+        let fuzz = ["fuzz", "--reference", "cpu", "--backend", "cpu+opencl", "--cases", "4"];
+        in_example("calls", &fuzz).exits(0).gives("sgemm", "pass");
+    }
+}
+
+#[test]
+fn rocrand_as_shipped_gives_the_published_sequence() {
+    if !simulators().is_empty() && has("/usr/include/rocrand/rocrand.h", "librocrand-dev") {
+        let fuzz = ["fuzz", "--reference", "oracle", "--backend", "sim:gfx90a", "--cases", "1"];
+        in_example("rocrand", &fuzz).exits(0).gives("philox", "pass");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_vendors_blas_agrees_with_the_kernel() {
+    let fuzz = ["fuzz", "--reference", "gpu+blas", "--backend", "gpu", "--cases", "200"];
+    in_example("calls", &fuzz).exits(0).gives("sgemm", "pass");
+    let timed = in_example("calls", &["bench", "--backend", "gpu+blas", "--samples", "5"]);
+    assert!(timed.exits(0).result("sgemm")["timing"].is_object(), "{}", timed.json);
+}
