@@ -126,8 +126,18 @@ struct KernelTaking {
   static WARPDIFF_INLINE void mark_kernel() { __asm__ volatile("" : : "r"(&run), "r"(&description)); }
 };
 
+template <class T>
+struct Unrestricted {
+  using Type = T;
+};
+
+template <class T>
+struct Unrestricted<T* __restrict__> {
+  using Type = T*;
+};
+
 template <class... Parameters>
-KernelTaking<std::decay_t<Parameters>...> parameters(Parameters&...);
+KernelTaking<typename Unrestricted<std::remove_cv_t<Parameters>>::Type...> parameters(Parameters&...);
 
 struct Origins {
   char *data, *thread_local_data;

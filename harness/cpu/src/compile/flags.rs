@@ -190,7 +190,7 @@ impl Flags {
     }
 
     /// Those for the host's pass of a library. The flags' arithmetic is for device code alone.
-    pub fn host_pass_options(&self) -> Vec<&'static str> {
+    pub fn host_pass_options(&self, family: CompilerFamily) -> Vec<&'static str> {
         let mut options = vec![
             self.standard.unwrap_or("-std=c++17"),
             "-O1",
@@ -206,6 +206,7 @@ impl Flags {
             "-fdata-sections",
             "-gdwarf-4",
             "-g1",
+            if family == CompilerFamily::Gcc { "-fmax-errors=8" } else { "-ferror-limit=8" },
             "-DWARPDIFF_HOST_PASS",
             "-DWARPDIFF_CHECKS_MASKS=0",
         ];

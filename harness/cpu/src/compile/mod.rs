@@ -213,9 +213,14 @@ impl HostBuild<'_> {
         self.unit.scratch.join(name)
     }
 
-    fn command(&self, headers: &HeaderFolder) -> Command {
+    fn command(&self, headers: &HeaderFolder, pass: Space) -> Command {
         let mut command = self.compiler.command();
-        command.args(&self.options).arg("-isystem").arg(&headers.0);
+        match pass {
+            Space::Device => command.args(&self.options),
+            Space::Host => (command.args(self.flags.host_pass_options(self.compiler.family())))
+                .arg(format!("-DWARPDIFF_LANES={}", self.lanes)),
+        };
+        command.arg("-isystem").arg(&headers.0);
         command
     }
 
@@ -246,7 +251,7 @@ impl HostBuild<'_> {
         depfile: &str,
     ) -> Result<String, Fault> {
         let main = std::path::absolute(&self.staged.main).map_err(machine_fault)?;
-        let (main, mut command) = (main.to_string_lossy(), self.command(headers));
+        let (main, mut command) = (main.to_string_lossy(), self.command(headers, pass));
         let text = match self.called {
             Some(_) => self.library_unit(&main, pass),
             None => entries::unit(&main, self.unit.build),
@@ -277,7 +282,7 @@ impl HostBuild<'_> {
             ["module.cpp", "module.o", "module.so"].map(|name| self.path(name));
         let preamble = self.flags.preamble(self.compiler.family());
         fs::write(&text, format!("{preamble}{}", source.text)).map_err(machine_fault)?;
-        let mut compile = self.command(headers);
+        let mut compile = self.command(headers, Space::Device);
         compile.args(instrument::options(self.compiler));
         compile.arg("-include").arg(headers.prelude()).arg("-c").arg(&text).arg("-o").arg(&object);
         self.step(&mut compile, &source.foreign)?;

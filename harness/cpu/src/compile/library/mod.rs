@@ -104,11 +104,8 @@ impl HostBuild<'_> {
         let [file, library] = ["host.cpp", "host.so"].map(|name| self.path(name));
         fs::write(&file, &source.text).map_err(machine_fault)?;
 
-        let mut command = self.compiler.command();
-        command
-            .args(self.flags.host_pass_options())
-            .arg(format!("-DWARPDIFF_LANES={}", self.lanes));
-        command.arg("-include").arg(headers.prelude()).arg("-isystem").arg(&headers.0).arg(&file);
+        let mut command = self.command(&headers, Space::Host);
+        command.arg("-include").arg(headers.prelude()).arg(&file);
         command.args(["-shared", "-Wl,--gc-sections,-z,defs,-Bsymbolic,--as-needed", "-pthread"]);
         command.args(calls::link_options(self.unit.build));
         self.step(command.args(called.runtime).arg("-o").arg(&library), &source.foreign)?;

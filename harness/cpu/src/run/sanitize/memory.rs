@@ -59,7 +59,7 @@ impl WatchedBuffers {
     pub fn add(&mut self, address: usize, buffer: Buffer, span: Range<usize>) -> Result<(), Fault> {
         self.shadows.allocate_at(address as u64, buffer)?;
         let (name, bytes) = (buffer.name.to_owned(), address..address + buffer.size);
-        let element = buffer.element.max(1);
+        let element = buffer.element;
         let live = self.buffers.partition_point(|other| !other.is_freed);
         self.buffers.insert(live, WatchedBuffer { name, bytes, span, element, is_freed: false });
         Ok(())
@@ -99,7 +99,7 @@ pub(super) struct Object<'a> {
     pub bytes: Range<usize>,
     /// Its bytes and the unused ones around it, where a stray access harms nothing.
     pub span: Range<usize>,
-    /// The size of a buffer's elements. A variable's is not known.
+    /// The size of a buffer's elements. It is not known for a variable, or for mere bytes.
     pub element: Option<usize>,
     pub storage: Storage<'a>,
 }
@@ -156,7 +156,7 @@ impl<'a> AddressSpace<'a> {
             name: &buffer.name,
             bytes: buffer.bytes.clone(),
             span: buffer.span.clone(),
-            element: Some(buffer.element),
+            element: Some(buffer.element).filter(|&size| size > 1),
             storage: if buffer.is_freed {
                 Storage::Freed
             } else {

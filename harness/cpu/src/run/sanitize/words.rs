@@ -58,6 +58,9 @@ impl Object<'_> {
         if self.is_shared() {
             "shared memory starts with whatever an earlier block left. A slot for each warp is \
              written by half as many waves of 64 lanes"
+        } else if self.element.is_none() {
+            "memory holds anything until it is written. A spec's buffer that the kernel reads or \
+             adds to needs role = \"inout\" and `data`"
         } else {
             "a buffer that the kernel reads or adds to needs role = \"inout\" and `data`"
         }
