@@ -11,6 +11,7 @@ mod clang;
 mod compatibility;
 mod compilers;
 mod conformance;
+mod cpu_calls;
 mod diff;
 mod durability;
 mod exec;

@@ -46,7 +46,8 @@ pub(in crate::compile) fn rewrite(text: &str, pass: Space, compiler: CompilerFam
         let start = past_attributes(&tokens, *head);
         match function {
             // An explicit instantiation has its template's attributes.
-            _ if tokens.text(start + usize::from(tokens.text(start) == "extern")) == "template" => {}
+            _ if tokens.text(start + usize::from(tokens.text(start) == "extern")) == "template" => {
+            }
             Some(signature) if tokens.is_kernel(range.start..signature.name.start + 1) => {
                 tokens.open(start, &format!("__attribute__(({kept}, {apart})) "));
                 kernel(&mut tokens, signature, pass);

@@ -15,7 +15,8 @@ source = "truth.cpp"
 oracle = { function = "truth", args = ["y", "x", "i32(n)"] }
 "#;
 
-const TRUTH: &str = "void truth(double* y, const double* x, int n) { while (n--) y[n] = 2 * x[n]; }";
+const TRUTH: &str =
+    "void truth(double* y, const double* x, int n) { while (n--) y[n] = 2 * x[n]; }";
 
 /// The same project each time, so that the source is built once for a backend.
 fn fuzz(project: &Project, backend: &str, modes: &str) -> Ran {
