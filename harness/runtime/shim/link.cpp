@@ -225,6 +225,10 @@ EXPORT Word warpdiff_enter(Export called, const char* name, const Word* register
   Event event = {CALL, {called.api, called.major, called.row}};
   memcpy(event.arguments, registers, REGISTERS * sizeof(Word));
   memcpy(event.arguments + REGISTERS, stack + 1, STACK_WORDS * sizeof(Word));
+  // Until ROCm 7 the runtime has hiprtc's functions too. They need no GPU, so the real ones serve.
+  if (void* own = called.major && !strncmp(name, "hiprtc", 6) ? vendor_symbol(name) : nullptr) {
+    return call_with(own, event.arguments);
+  }
   // A major version of 0 marks the library that only watches the vendor's own.
   if (!called.major) {
     if (void* own = vendor_depth ? vendor_symbol(name) : nullptr) return call_with(own, event.arguments);

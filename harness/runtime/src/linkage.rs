@@ -48,8 +48,13 @@ pub(crate) fn check_call(call: &Call, side: Side) -> Result<(), Fault> {
         let what = format!("{} is built for {name}, and this backend runs {side}", binary());
         return Err(Fault::new(Kind::Unsupported, what));
     }
+    // NVRTC asks too, for the driver's cache, and does without.
+    let file = call.caller.binary().and_then(|path| path.file_name()).unwrap_or_default();
+    let is_nvrtc = file.as_encoded_bytes().starts_with(b"libnvrtc");
     // A static runtime gets all else through these, and then uses tables that are not documented.
-    if ["cuGetProcAddress", "cuGetExportTable"].iter().any(|name| call.name.starts_with(name)) {
+    if !is_nvrtc
+        && ["cuGetProcAddress", "cuGetExportTable"].iter().any(|name| call.name.starts_with(name))
+    {
         let what = format!("{} called `{}`, as a static CUDA runtime does", binary(), call.name);
         let fault = call.fault(Kind::Unsupported, what).help(REBUILD);
         return Err(

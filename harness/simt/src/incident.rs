@@ -18,6 +18,17 @@ pub struct Incident {
     pub help: Option<&'static str>,
     /// Whether it is a race between two threads of one block.
     pub is_race_within_block: bool,
+    /// The exception that a GPU would raise, where the kind does not tell.
+    pub exception: Option<Exception>,
+}
+
+/// An end to a launch that has an error code of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exception {
+    /// An `assert` failed.
+    Assertion,
+    /// An address was no multiple of its access's size.
+    Misaligned,
 }
 
 /// An instruction's part in an incident.
@@ -54,7 +65,15 @@ impl Incident {
     /// One with no site yet.
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         let (message, sites) = (message.into(), Vec::new());
-        Self { kind, message, sites, buffer: None, help: None, is_race_within_block: false }
+        Self {
+            kind,
+            message,
+            sites,
+            buffer: None,
+            help: None,
+            is_race_within_block: false,
+            exception: None,
+        }
     }
 
     /// Adds an instruction that is involved.

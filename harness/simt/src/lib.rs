@@ -33,7 +33,7 @@ mod tally;
 pub use approximations::{Approximation, Approximations};
 pub use block::{Block, MOST_PRINTED, Origin, Use, Wait};
 pub use grid::{Pause, Resident, run_grid};
-pub use incident::{CodeSite, Incident, Location, add_new};
+pub use incident::{CodeSite, Exception, Incident, Location, add_new};
 pub use lanes::set_bits;
 pub use launch::{Launch, Options, coordinates};
 pub use memory::{

@@ -58,6 +58,8 @@ pub struct Wave {
     pub skips_vectors: bool,
     /// How many branches it has taken. The simulated clocks are based on this.
     pub branches: u64,
+    /// While it waits at the grid-wide barrier, the count of arrivals that will open that.
+    pub grid_wait: Option<u64>,
     pub scalars: [u32; SCALARS],
     /// `v0` to `v255`, then the accumulation registers `a0` to `a255`.
     pub vectors: Registers,
@@ -83,6 +85,7 @@ impl Wave {
             mode: 0,
             skips_vectors: false,
             branches: 0,
+            grid_wait: None,
             scalars: [0; SCALARS],
             vectors: Registers::new(registers),
             scratch: Segment::new(lanes * context.scratch_size, context.launch.options.sanitize),
@@ -95,7 +98,7 @@ impl Wave {
 
     pub fn reset(&mut self, poison: u32) {
         self.calls.clear();
-        (self.branches, self.skips_vectors) = (0, false);
+        (self.branches, self.skips_vectors, self.grid_wait) = (0, false, None);
         self.scalars.fill(poison);
         self.scalars[SCC] = 0;
         self.vectors.as_flattened_mut().fill(poison);

@@ -132,11 +132,16 @@ pub fn offer(warp: &Warp, block: &mut Block, target: &Target, from: &[Row], mask
     for (word, &row) in from.iter().enumerate() {
         payload.words[word] = each_lane(|lane| warp.registers[row][lane] & kept);
         let Some(taint) = warp.undefined.get(row, mask) else { continue };
-        let bits = taint.bits.map(|bits| bits & kept);
-        payload.undefined.get_or_insert_default()[word] = bits;
+        payload.undefined.get_or_insert_default()[word] = taint.bits.map(|bits| bits & kept);
+    }
+    let Some(undefined) = payload.undefined.as_deref() else { return payload };
+    let store = (&target.addresses, target.global().into(), target.access.size);
+    let copied = block.memory.copies_padding(store, [&payload.words, undefined], block.poison());
+    for (&row, bits) in from.iter().zip(undefined) {
+        let Some(taint) = warp.undefined.get(row, mask) else { continue };
         let is_padding = |lane: &usize| matches!(taint.origins[*lane].cause, Cause::Padding(_));
-        if let Some(lane) = lanes_of(ballot(&bits) & target.global()).find(|lane| !is_padding(lane))
-        {
+        let lanes = ballot(bits) & target.global() & !copied as u32;
+        if let Some(lane) = lanes_of(lanes).find(|lane| !is_padding(lane)) {
             block.undefined(warp, lane, taint.origins[lane], Use::Store);
         }
     }

@@ -6,7 +6,7 @@ use crate::registers::lanes_of;
 use crate::state::{Block, Payload, Stop, Transfer, Warp};
 use warpdiff_hal::Kind;
 use warpdiff_image::ptx::Space;
-use warpdiff_simt::{Op, printf};
+use warpdiff_simt::{Exception, Incident, Op, printf};
 
 /// The most bytes of a string that are read.
 const LONGEST: usize = 1 << 16;
@@ -32,7 +32,12 @@ pub fn decode(d: &mut Decoder, name: &str, call: Call) -> Decoded {
             let condition =
                 thread.argument(condition).and_then(|address| thread.string_at(address));
             let condition = String::from_utf8_lossy(&condition.unwrap_or_default()).into_owned();
-            Err(block.fail(warp, mask, Kind::Crash, &format!("fails the assertion `{condition}`")))
+            let what = format!("fails the assertion `{condition}`");
+            let incident = block.incident(warp, mask, Kind::Crash, &what);
+            Err(Stop::Failed(Box::new(Incident {
+                exception: Some(Exception::Assertion),
+                ..incident
+            })))
         }),
         _ => return Err(Unsupported),
     }

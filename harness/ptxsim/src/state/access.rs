@@ -224,8 +224,8 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Writes the lanes of `mask`. Undefined bits stay so, but for those that go to global memory:
-    /// the caller reports those.
+    /// Writes the lanes of `mask`. Undefined bits stay so, but for those that go to global memory
+    /// that allows no padding. The caller reports those that go there.
     #[inline(always)]
     pub fn write(&mut self, warp: &mut Warp, target: &Target, mask: u32, from: &Payload) {
         const DEFINED: &[Lanes; 4] = &[[0; 32]; 4];
@@ -246,7 +246,8 @@ impl<'a> Block<'a> {
             let (window, lanes) = (allocation.window(), u64::from(lanes & mask));
             window.write(window.bytes, addresses, lanes, size, words);
             if let Some(view) = window.undefined {
-                window.write(view, addresses, lanes, size, DEFINED);
+                let bits = if self.memory.allows_padding { undefined } else { DEFINED };
+                window.write(view, addresses, lanes, size, bits);
             }
         }
     }

@@ -7,7 +7,7 @@ use super::{Block, Stop, Use, Warp};
 use crate::registers::{Row, lanes_of};
 use warpdiff_hal::Kind;
 use warpdiff_image::ptx::Space;
-use warpdiff_simt::{Incident, Location, Op};
+use warpdiff_simt::{Exception, Incident, Location, Op};
 
 fn first_lane(mask: u32) -> usize {
     lanes_of(mask).next().unwrap_or(0)
@@ -81,7 +81,11 @@ impl Block<'_> {
             address % size as u64
         );
         let incident = self.incident(warp, 1 << lane, Kind::UndefinedBehavior, &what);
-        Stop::Failed(Box::new(Incident { buffer, ..incident }))
+        Stop::Failed(Box::new(Incident {
+            buffer,
+            exception: Some(Exception::Misaligned),
+            ..incident
+        }))
     }
 
     /// Reports any undefined bits in these lanes of the rows.

@@ -66,9 +66,12 @@ impl Runtime {
         (rows, stated): (Rows, Stated),
         host: &mut dyn Host,
     ) -> Result<Memory, Error> {
-        if !rows.fits_pitch() {
-            let is_fill = call.stem().starts_with("Memset");
-            let code = if is_fill { Code::InvalidValue } else { Code::InvalidPitch };
+        let is_fill = call.stem().starts_with("Memset");
+        // CUDA lets a single row do without a pitch.
+        let is_single = self.side() == Side::Cuda && rows.extent[1..] == [1, 1];
+        let is_excused = is_single && (is_fill || rows.pitch[0] == 0);
+        if !is_excused && !rows.fits_pitch() {
+            let code = if is_fill || is_single { Code::InvalidValue } else { Code::InvalidPitch };
             return Err(self.refuse_transfer(call, code, "its rows are wider than their pitch"));
         }
         let (span, address) = (rows.span(), rows.address);

@@ -2,16 +2,13 @@
 
 use super::allocations::Owner;
 use super::launches::Configurations;
-use super::{Code, Reply, put_int, put_word, require, unsupported};
+use super::{Code, Error, Reply, put_int, put_word, require, unsupported};
 use crate::{Api, Call, Host, Runtime, Thread};
 use std::collections::HashMap;
 use warpdiff_hal::{Fault, Side};
 
 /// The handle of the driver's context. Every context that a program makes is this one.
 pub(super) const CONTEXT: u64 = 0x5100_0000_1000;
-
-/// The first values of the limits on the stack, `printf`'s buffer and the heap.
-const LIMITS: [u64; 3] = [1024, 8_650_752, 8 << 20];
 
 /// What the program has set.
 #[derive(Default)]
@@ -67,28 +64,40 @@ impl Runtime {
         Ok(())
     }
 
-    fn check_limit(&self, limit: u64) -> Reply {
-        let count = if self.side() == Side::Cuda { 7 } else { 3 };
-        require(limit < count, Code::UnsupportedLimit)
+    /// CUDA's always say that the host's memory can be mapped.
+    pub(super) fn device_flags(&self) -> u64 {
+        const MAPS_HOST: u64 = 8;
+        self.settings.flags | if self.side() == Side::Cuda { MAPS_HOST } else { 0 }
+    }
+
+    /// The first value of a `cudaLimit`, as an H200 gave it. HIP has the first three.
+    fn first_limit(&self, limit: u64) -> Result<u64, Error> {
+        Ok(match limit {
+            0 => 1024,
+            1 => 8_650_752,
+            2 => 8 << 20,
+            _ if limit == 3 || self.side() == Side::Hip => {
+                return Err(Code::UnsupportedLimit.into());
+            }
+            4 => 2048,
+            5 => 64,
+            6 => u64::from(self.board()?.l2) * 3 / 16,
+            _ => return Err(Code::InvalidValue.into()),
+        })
     }
 
     /// A limit changes nothing: the simulators have fixed ones, and fail a kernel that exceeds them.
     pub(super) fn set_limit(&mut self, call: &Call) -> Reply {
         let [limit, value] = call.args();
-        self.check_limit(limit)?;
+        self.first_limit(limit)?;
         self.settings.limits.insert(limit, value);
         Ok(())
     }
 
     pub(super) fn limit(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [out, limit] = call.args();
-        self.check_limit(limit)?;
-        let value = self.settings.limits.get(&limit).or(LIMITS.get(limit as usize));
-        put_word(
-            host,
-            out,
-            *value.ok_or_else(|| unsupported(call, format_args!("for limit {limit}")))?,
-        )
+        let first = self.first_limit(limit)?;
+        put_word(host, out, self.settings.limits.get(&limit).copied().unwrap_or(first))
     }
 
     pub(super) fn compute_capability(&mut self, call: &Call, host: &mut dyn Host) -> Reply {

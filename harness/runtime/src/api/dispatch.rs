@@ -83,7 +83,7 @@ impl Runtime {
             "DeviceCanAccessPeer" => {
                 check_ordinal(second | third).and_then(|()| put_int(host, first, 0))
             }
-            "DeviceEnablePeerAccess" | "DeviceDisablePeerAccess" => Err(Code::InvalidDevice.into()),
+            "DeviceEnablePeerAccess" => check_ordinal(first).and(Err(Code::NoPeerAccess.into())),
             "DeviceReset" | "ThreadExit" | "DevicePrimaryCtxReset" => {
                 self.reset_device(Some(call), host).map_err(Error::from)
             }
@@ -91,6 +91,7 @@ impl Runtime {
             "PopCallConfiguration" => self.pop_configuration(call, host),
             // A kernel's address on the host serves as its handle too.
             "GetKernel" | "GetFuncBySymbol" => put_word(host, first, second),
+            "GetExportTable" => Err(Code::InvalidValue.into()),
             "ProfilerStart" | "ProfilerStop" => Ok(()),
             _ => return None,
         })
@@ -214,7 +215,7 @@ impl Runtime {
             "DeviceSetLimit" | "CtxSetLimit" => self.set_limit(call),
             "DeviceGetLimit" | "CtxGetLimit" => self.limit(call, host),
             "SetDeviceFlags" => set(&mut self.settings.flags),
-            "GetDeviceFlags" => put_int(host, first, self.settings.flags),
+            "GetDeviceFlags" => put_int(host, first, self.device_flags()),
             "DeviceSetCacheConfig" | "CtxSetCacheConfig" => set(&mut self.settings.cache),
             "DeviceGetCacheConfig" | "CtxGetCacheConfig" => {
                 put_int(host, first, self.settings.cache)

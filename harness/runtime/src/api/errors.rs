@@ -23,6 +23,7 @@ pub(crate) enum Code {
     InvalidFunction = 98,
     InvalidDevice = 101,
     UnsupportedLimit = 215,
+    NoPeerAccess = 217,
     FileNotFound = 301,
     InvalidHandle = 400,
     NotFound = 500,
@@ -32,6 +33,7 @@ pub(crate) enum Code {
     Assert = 710,
     AlreadyRegistered = 712,
     NotRegistered = 713,
+    MisalignedAddress = 716,
     LaunchFailure = 719,
     CooperativeLaunchTooLarge = 720,
 }
@@ -40,6 +42,9 @@ impl Code {
     fn number(self, library: Library) -> u64 {
         let code = match (library.api, self) {
             (Api::CudaDriver, Self::InvalidConfiguration | Self::InvalidPitch) => {
+                Self::InvalidValue
+            }
+            (Api::CudaRuntime, Self::InvalidConfiguration) if library.major >= 13 => {
                 Self::InvalidValue
             }
             (Api::CudaDriver, Self::InvalidFunction) => Self::InvalidHandle,
@@ -157,9 +162,8 @@ impl Runtime {
 
     /// `cudaGetLastError`, and `cudaPeekAtLastError`, which does not clear it.
     pub(super) fn last_error(&mut self, call: &Call, clears: bool) -> u64 {
-        let sticky = self.errors.sticky.map(|code| code.number(call.library));
         let errors = self.errors_of(call);
-        let number = sticky.unwrap_or(errors.last);
+        let number = errors.last;
         if clears {
             errors.last = 0;
         }

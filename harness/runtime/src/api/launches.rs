@@ -170,7 +170,7 @@ impl Runtime {
             (function.module, function.kernel.clone(), shape.shared as u32);
         let launch = Launch { module, kernel, grid, block, shared, arguments, is_cooperative };
         let image = self.modules.by_handle[&function.handle].image.clone();
-        if let Some((code, why)) = self.refusal(&function, &shape)? {
+        if let Some((code, why)) = self.refusal(call.library, &function, &shape)? {
             self.record_start(call, &launch, &image);
             self.record_end(Ended::Refused);
             let fault =

@@ -3,11 +3,16 @@
 use super::Code;
 use super::launches::Shape;
 use super::modules::Function;
-use crate::Runtime;
+use crate::{Api, Library, Runtime};
 use warpdiff_hal::{Architecture, Fault, Kernel, Side, Usage};
 
 /// The registers that are assumed for a kernel that has no machine code to count them in.
 const ASSUMED_REGISTERS: u32 = 32;
+
+/// The KiB of a multiprocessor's cache that NVIDIA's GPUs can make shared memory, and the bytes in
+/// which a block gets that. Both are as in `cuda_occupancy.h`.
+const CARVEOUTS: [u64; 9] = [8, 16, 32, 64, 100, 132, 164, 196, 228];
+const CARVEOUT_STEP: u64 = 128;
 
 /// What a kernel takes of a multiprocessor.
 pub(super) fn usage(kernel: &Kernel, architecture: Architecture) -> Usage {
@@ -47,13 +52,21 @@ impl Runtime {
             return 0;
         }
         let shared = kernel.static_shared + dynamic;
-        architecture.resident_blocks(&usage(kernel, architecture), threads, shared)
+        let blocks = architecture.resident_blocks(&usage(kernel, architecture), threads, shared);
+        let percent = function.attributes.carveout.get().filter(|&percent| percent <= 100);
+        let Some(percent) = percent.filter(|_| self.side() == Side::Cuda) else { return blocks };
+        let capacity = architecture.capacity();
+        let each = (shared + capacity.reserved).next_multiple_of(CARVEOUT_STEP).max(1);
+        let wanted = each.max(capacity.shared * percent / 100);
+        let carveout = CARVEOUTS.into_iter().map(|kib| kib << 10).find(|&size| size >= wanted);
+        blocks.min(carveout.unwrap_or(capacity.shared) / each)
     }
 
     /// Why a launch would be refused, with the error for that. HIP's errors are as its source has
     /// them in `ihipLaunchKernel_validate`.
     pub(super) fn refusal(
         &self,
+        library: Library,
         function: &Function,
         shape: &Shape,
     ) -> Result<Option<(Code, String)>, Fault> {
@@ -64,7 +77,13 @@ impl Runtime {
         let by_side = |cuda, hip| if self.side() == Side::Cuda { cuda } else { hip };
         let exceeds = |sizes: [u64; 3], most: [u64; 3]| (0..3).any(|axis| sizes[axis] > most[axis]);
         let extent = std::array::from_fn(|axis| grid[axis] * block[axis]);
-        let (bad_shape, shared) = (Code::InvalidConfiguration, self.most_dynamic(function));
+        let shared = self.most_dynamic(function);
+        let bad_shape = match library {
+            Library { api: Api::HipRuntime, major: ..7 } if !exceeds(grid, limits.grid) => {
+                Code::InvalidValue
+            }
+            _ => Code::InvalidConfiguration,
+        };
         let resident = self.resident_blocks(function, threads, shape.shared)
             * u64::from(self.board()?.multiprocessors);
 

@@ -4,7 +4,7 @@ use super::allocations::{Allocation, Owner};
 use super::work::{Action, Work};
 use super::{Code, Error, Reply, Space, put_word, require, unsupported};
 use crate::context::Buffer;
-use crate::{Call, Host, PAGE, Runtime};
+use crate::{Api, Call, Host, PAGE, Runtime};
 use warpdiff_hal::{Fault, Kind, Side};
 
 /// The handle of every pool. Pools only decide when a driver gives memory back to the system.
@@ -89,7 +89,8 @@ impl Runtime {
     /// `cudaMalloc`, and the others that take a pointer's address, a size and perhaps flags.
     pub(super) fn malloc(&mut self, call: &Call, space: Space, host: &mut dyn Host) -> Reply {
         let [out, size, flags] = call.args();
-        require(out != 0, Code::InvalidValue)?;
+        let may_be_empty = call.library.api != Api::CudaDriver || space == Space::Pinned;
+        require(out != 0 && (size > 0 || may_be_empty), Code::InvalidValue)?;
         // Managed memory is attached globally or to the host.
         require(space != Space::Managed || (1..=2).contains(&flags), Code::InvalidValue)?;
         let address = self.allocate(call, (space, size, flags), host)?;

@@ -37,12 +37,6 @@ pub(crate) type Reply = Result<(), Error>;
 
 impl Handler for Runtime {
     fn call(&mut self, call: &Call, host: &mut dyn Host) -> Result<u64, Fault> {
-        if call.library.api.side() != self.side() {
-            let (name, device) = (call.name, &self.context.info().name);
-            let why = format!("`{name}` is the other vendor's, and the device is a {device}");
-            let help = "choose a backend of the vendor that the program was built for";
-            return Err(call.fault(Kind::Unsupported, why).help(help));
-        }
         self.enter_call(call, host)?;
         let value = self.dispatch(call, host)?;
         self.leave_call(host);

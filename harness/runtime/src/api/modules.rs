@@ -4,7 +4,7 @@ use super::allocations::{Allocation, Owner};
 use super::registration::Registered;
 use super::{Code, Error, Reply, Space, put_word, read_text, read_words};
 use crate::context::ModuleId;
-use crate::{Call, Host, Runtime};
+use crate::{Api, Call, Host, Runtime};
 use object::{Object, ObjectSymbol};
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
@@ -181,7 +181,10 @@ impl Runtime {
         if let Some(function) = self.modules.functions.get(&key) {
             return Ok(function.clone());
         }
-        let (handle, lowered) = self.resolve(call, key, host)?.ok_or(Code::InvalidFunction)?;
+        let is_handle =
+            key != 0 && call.library.api == Api::CudaRuntime && call.library.major >= 13;
+        let unknown = if is_handle { Code::InvalidHandle } else { Code::InvalidFunction };
+        let (handle, lowered) = self.resolve(call, key, host)?.ok_or(unknown)?;
         let function = self.find_kernel(handle, &lowered)?.ok_or(Code::InvalidFunction)?;
         self.modules.functions.insert(key, function.clone());
         Ok(function)

@@ -9,7 +9,7 @@ use crate::{Call, Host, Runtime};
 use std::ops::Range;
 use std::rc::Rc;
 use warpdiff_hal::{Fault, Kind};
-use warpdiff_simt::Footprint;
+use warpdiff_simt::{Exception, Footprint};
 
 /// What a call has asked for.
 pub(crate) struct Work {
@@ -235,19 +235,13 @@ impl Runtime {
                 Kind::OutOfBounds => Code::IllegalAddress,
                 Kind::Unsupported | Kind::Compile => return Err(failure),
                 _ if failure.fatal => return Err(failure),
-                Kind::Crash if self.asserts(launch) => Code::Assert,
+                _ if ended.exception == Some(Exception::Assertion) => Code::Assert,
+                _ if ended.exception == Some(Exception::Misaligned) => Code::MisalignedAddress,
                 _ => Code::LaunchFailure,
             });
             self.outcome.failure = Some(failure);
         }
         Ok(ended.footprint)
-    }
-
-    /// Whether a kernel's module has CUDA's `assert`, the usual cause of a crash there.
-    fn asserts(&self, launch: &Launch) -> bool {
-        const NAME: &[u8] = b"__assertfail";
-        let image = self.context.image(launch.module).unwrap_or_default();
-        image.windows(NAME.len()).any(|text| text == NAME)
     }
 
     /// Says where the buffer of a fault came from.

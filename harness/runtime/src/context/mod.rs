@@ -10,8 +10,8 @@ pub use simulated::simulated;
 
 use std::ops::Range;
 use warpdiff_hal::{Architecture, DeviceInfo, Fault, Kernel, Place, RunOptions};
-use warpdiff_simt::Footprint;
 pub use warpdiff_simt::{Buffer, SharedWords};
+use warpdiff_simt::{Exception, Footprint};
 
 /// An emulated device.
 pub trait Context {
@@ -129,6 +129,8 @@ pub struct Launch {
 pub struct Completion {
     /// What ended it early.
     pub failure: Option<Fault>,
+    /// The exception that this was, if it has an error code of its own.
+    pub exception: Option<Exception>,
     /// What the sanitizers found.
     pub findings: Vec<Fault>,
     /// What they found that does not fail a test.

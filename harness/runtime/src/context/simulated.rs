@@ -25,10 +25,12 @@ const BLOCKS: u64 = 40;
 
 /// A context on the simulator of an architecture.
 pub fn simulated(architecture: Architecture) -> Result<Box<dyn Context>, Unavailable> {
+    let mut memory = Memory::default();
+    memory.allows_padding = true;
     Ok(Box::new(Simulated {
         gpu: SimulatedGpu::open(architecture)?,
         architecture,
-        memory: Memory::default(),
+        memory,
         modules: Vec::new(),
         options: RunOptions::default(),
         approximations: BTreeSet::new(),
@@ -92,6 +94,7 @@ impl Simulated {
         let locate = |found: Incident| found.into_fault(&kernel.name, &|site| code.places(site));
         let doubts = module.warnings.iter().map(|doubt| Fault::new(Kind::Unsupported, doubt));
         let completion = Completion {
+            exception: ended.failure.as_ref().and_then(|failure| failure.exception),
             failure: ended.failure.map(locate),
             findings: ended.findings.into_iter().map(locate).collect(),
             warnings: ended.warnings.into_iter().map(locate).chain(doubts).collect(),

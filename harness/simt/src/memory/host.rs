@@ -87,6 +87,26 @@ impl Memory {
         Ok(())
     }
 
+    /// The lanes of a store that only copy a struct with its padding: some bytes have values, and the
+    /// others still hold `poison`. Those stay unwritten where they go, and so need no report yet.
+    #[cold]
+    pub fn copies_padding<const N: usize>(
+        &self,
+        (addresses, lanes, size): (&[u64; N], u64, usize),
+        [data, undefined]: [&[[u32; N]; 4]; 2],
+        poison: u32,
+    ) -> u64 {
+        let copies = |&lane: &usize| {
+            let byte = |rows: &[[u32; N]; 4], at: usize| rows[at / 4][lane].to_le_bytes()[at % 4];
+            let poison = |at: usize| poison.to_le_bytes()[(addresses[lane] as usize + at) % 4];
+            (0..size).any(|at| byte(undefined, at) == 0)
+                && (0..size).all(|at| (byte(data, at) ^ poison(at)) & byte(undefined, at) == 0)
+                && self.nearest(addresses[lane]).is_some_and(|(to, _)| to.undefined.is_some())
+        };
+        let lanes = crate::set_bits(if self.allows_padding { lanes } else { 0 });
+        lanes.filter(copies).fold(0, |all, lane| all | 1 << lane)
+    }
+
     /// Removes the allocations that start in this range, as if they had never been made.
     pub fn remove(&mut self, range: Range<u64>) {
         self.allocations.retain(|allocation| !range.contains(&allocation.address));

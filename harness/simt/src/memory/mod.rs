@@ -92,6 +92,8 @@ pub struct Memory {
     heap: u64,
     /// During a cooperative launch, the address of the runtime's memory for the grid-wide barrier.
     pub grid_barrier: Option<u64>,
+    /// Whether a kernel may copy a struct's unwritten padding. See [`Memory::copies_padding`].
+    pub allows_padding: bool,
 }
 
 impl Memory {

@@ -105,7 +105,8 @@ impl Compiler {
             if !runtime.iter().any(|given| given.ends_with(&file)) {
                 let Some(own) = find(&file) else { continue };
                 folders.extend(own.parent().map(Path::to_owned));
-                runtime.push(own);
+                // First, since libamdhip64 has hiprtc's names too, and would leave it unneeded.
+                runtime.insert(0, own);
             }
             inputs.retain(|input| input.strip_prefix("-l") != Some(name));
         }

@@ -7,6 +7,7 @@ mod atomic;
 mod buffer;
 mod copies;
 mod counters;
+mod grid_barrier;
 mod moves;
 mod ordering;
 pub mod polls;
@@ -37,6 +38,7 @@ pub fn decode(text: &mut Assembly, decoder: &mut Decoder) -> Option<Op> {
             ordering::cache(word, text)
         }
         ["global", word @ ("inv" | "wb" | "wbinv")] => ordering::scoped_cache(word, text),
+        ["ds", "gws", "barrier"] => grid_barrier::decode(text, decoder),
         ["ds", "nop"] => super::op(|_, _, _| Ok(())),
         ["ds", verb @ ("append" | "consume")] => {
             let marks = decoder.marks("ds", "atomic", true, text);

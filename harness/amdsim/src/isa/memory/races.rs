@@ -5,7 +5,7 @@ use super::ordering::Marks;
 use crate::apertures::SHARED;
 use crate::state::Workgroup;
 use crate::state::wave::Wave;
-use warpdiff_simt::{Access, Op, set_bits, within};
+use warpdiff_simt::{Access, Fence, Op, Scope, set_bits, within};
 
 impl Transfer {
     /// Records the access of those lanes that are in bounds, in LDS and in global memory.
@@ -70,7 +70,15 @@ impl Transfer {
             let marks = if op == Op::Read { marks } else { marks.release(wave, group, true) };
             let access = Access { op, strength: marks.global, size, site: wave.at };
             if let Some(races) = &mut group.block.races {
+                // The runtime's barrier orders all memory, though ROCm 6 has no acquire after it.
+                let is_barrier = memory.grid_barrier == Some(allocation.address);
+                if is_barrier && op != Op::Read {
+                    races.fence(wave.index, inside, Fence::Release, Scope::Device);
+                }
                 races.global(history, access, wave.index, inside, &self.addresses, &self.data);
+                if is_barrier {
+                    races.fence(wave.index, inside, Fence::Acquire, Scope::Device);
+                }
             }
         }
     }

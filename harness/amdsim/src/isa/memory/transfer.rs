@@ -168,6 +168,7 @@ impl Transfer {
         origin: Option<TaintOrigin>,
     ) -> Result<(), Stop> {
         static DEFINED: LaneData = [ZERO; 4];
+        let (memory, poison) = (group.context.memory, group.context.launch.options.poison);
         let mut left = lanes;
         while let Some(first) = set_bits(left).next() {
             let address = self.addresses[first];
@@ -183,11 +184,14 @@ impl Transfer {
             let keeps = aperture(address) != 0;
             window.write(window.bytes, &self.addresses, inside, size, &self.data);
             if let Some(undefined) = window.undefined {
-                let bits = if keeps && origin.is_some() { &self.undefined } else { &DEFINED };
+                let is_kept = origin.is_some() && (keeps || memory.allows_padding);
+                let bits = if is_kept { &self.undefined } else { &DEFINED };
                 window.write(undefined, &self.addresses, inside, size, bits);
             }
             if let Some(origin) = origin.filter(|_| !keeps)
-                && let Some((lane, _)) = first_set(&self.undefined, inside, size)
+                && let store = (&self.addresses, inside, size)
+                && let copied = memory.copies_padding(store, [&self.data, &self.undefined], poison)
+                && let Some((lane, _)) = first_set(&self.undefined, inside & !copied, size)
             {
                 group.undefined(wave, lane, origin, Use::Store);
             }

@@ -92,7 +92,7 @@ impl Cpu {
             }
             pages.close().map_err(unable)?;
         }
-        Ok(Completion { failure, findings, warnings, printed, footprint, lane_instructions: 0 })
+        Ok(Completion { failure, findings, warnings, printed, footprint, ..Completion::default() })
     }
 }
 
