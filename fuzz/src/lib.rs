@@ -92,6 +92,8 @@ pub fn program(bytes: &[u8]) -> bool {
 
 /// A compiled module of either vendor, in any container.
 pub fn code_object(bytes: &[u8]) -> bool {
+    use warpdiff_image::embedded;
+
     struct Nothing;
 
     impl Disassembler for Nothing {
@@ -101,6 +103,8 @@ pub fn code_object(bytes: &[u8]) -> bool {
     }
     let simulated =
         Executable::load(bytes, Architecture::default_for(Side::Hip), 1 << 32, &Nothing).is_ok();
+    _ = embedded::length(&mut |at, size| Some(bytes.get(at..)?.get(..size)?.to_vec()));
+    _ = ["sm_90", "gfx942"].map(|arch| embedded::simulated(bytes, arch));
     warpdiff_image::prebuilt::is_module(bytes) & simulated
 }
 

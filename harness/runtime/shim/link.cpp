@@ -164,7 +164,8 @@ Word obey(const Request& request, const Event& event, const char* called, Word& 
     case READ: return syscall(SYS_pwrite64, window, value[0], value[1], 0L);
     case WRITE: return syscall(SYS_pread64, window, value[0], value[1], 0L);
     case MAP: return (Word)mmap(nullptr, value[1], PROT_READ | PROT_WRITE, MAP_SHARED, window, value[0]);
-    case UNMAP: return munmap((void*)value[0], value[1]);
+    // The addresses stay taken, so that a stale pointer can't come to mean other memory.
+    case UNMAP: return (Word)mmap((void*)value[0], value[1], PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     case PROTECT: return protect(value[0], value[1], value[2]);
     case INVOKE: {
       typedef Word Function(Word, Word, Word, Word, Word, Word);

@@ -40,7 +40,7 @@ pub trait Host {
     /// `None` if there is no room.
     fn map(&mut self, size: u64) -> Option<(u64, SharedWords)>;
 
-    /// Takes away pages that [`Host::map`] gave, and their protection.
+    /// Takes away pages that [`Host::map`] gave, and their protection. Their addresses are not used again.
     fn unmap(&mut self, address: u64, size: u64);
 
     /// Protects every page that has a byte of `range`. They must be pages of ordinary data.

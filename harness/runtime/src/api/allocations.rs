@@ -174,7 +174,7 @@ impl Runtime {
             let symbol = symbol.map(str::to_owned);
             recorder.allocated(record::Allocation { address, size, space, symbol, place });
         }
-        // The host can use the addresses of freed memory again.
+        // A context can give out the addresses of freed memory again.
         let Allocations { by_address, used, .. } = &mut self.allocations;
         by_address
             .extract_if(allocation.range.clone(), |_, old| old.freed.is_some())

@@ -2,9 +2,9 @@
 
 use super::rows::Rows;
 use super::work::{Action, Source, Work};
-use super::{Code, Error, Reply, Space, require, unsupported};
+use super::{Code, Error, Reply, Space, read_words, require, unsupported};
 use crate::order::{Memory, Transfer};
-use crate::{Call, Host, Runtime};
+use crate::{Api, Call, Host, Runtime};
 use warpdiff_hal::{Fault, Kind, Side};
 
 /// Where a call says that one end is.
@@ -80,7 +80,7 @@ impl Runtime {
             let help = "correct the direction, or the order of the arguments";
             call.fault(Kind::UndefinedBehavior, format!("{what} {is}")).help(help)
         };
-        let Some(found) = self.known(address, host) else {
+        let Some(found) = self.allocations.holding(address).cloned() else {
             let is_there = [address, span.end - 1].map(|at| host.read(at, &mut [0]).is_ok());
             let near = self.allocations.near(address).filter(|_| !is_there[0]);
             let outside = |at| call.fault(Kind::OutOfBounds, format!("{what} {at}, out of bounds"));
@@ -154,6 +154,24 @@ impl Runtime {
     pub(super) fn copy_1d(&mut self, call: &Call, kind: u64, host: &mut dyn Host) -> Reply {
         let [to, from, size] = call.args();
         self.copy(call, [to, from].map(|address| Rows::linear(address, size)), kind, host)
+    }
+
+    /// `cuMemcpy2D`, whose struct has a position, a type of memory, three pointers and a pitch for
+    /// each end, source first.
+    pub(super) fn copy_2d_described(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
+        const HIP_ARRAY: u32 = 10;
+        let [ends @ .., width, height] = read_words::<16>(host, call.args::<1>()[0])?;
+        // HIP 5 numbers the types from 0.
+        let first = u32::from(call.library.api != Api::HipRuntime || call.library.major >= 6);
+        let end = |index: usize| {
+            let [x, y, space, on_host, on_device, _, pitch] = ends.as_chunks::<7>().0[index];
+            let base = if space as u32 == first { on_host } else { on_device };
+            let pitch = if pitch == 0 { width } else { pitch };
+            let is_array = [first + 2, HIP_ARRAY].contains(&(space as u32));
+            (!is_array).then(|| Rows::within([base, pitch, 0, 0], [x, y, 0], [width, height, 1]))
+        };
+        let (to, from) = end(1).zip(end(0)).ok_or_else(|| unsupported(call, "with an array"))?;
+        self.copy(call, [to, from], DEFAULT, host)
     }
 
     pub(super) fn copy_peer(&mut self, call: &Call, host: &mut dyn Host) -> Reply {

@@ -51,6 +51,7 @@ impl Runtime {
             "RegisterVar" => self.register_part(call, true).map(|()| 0),
             "RegisterManagedVar" => self.register_managed(call, host).map(|()| 0),
             "InitModule" => self.load_registered(call, handle, host).map(|()| 1),
+            "GetStreamDeviceId" => Ok(0),
             "GetLastError" | "ExtGetLastError" => Ok(self.last_error(call, true)),
             "PeekAtLastError" => Ok(self.last_error(call, false)),
             "GetErrorName" if !is_driver => self.error_text(call, true, host),
@@ -77,6 +78,9 @@ impl Runtime {
             "DeviceGetName" => (self.device_name().map_err(Error::from))
                 .and_then(|name| put_text(call, &name, host)),
             "DeviceGetPCIBusId" => put_text(call, "0000:00:00.0", host),
+            "DeviceGetUuid" => {
+                check_ordinal(second).and_then(|()| Ok(host.write(first, &[0; 16])?))
+            }
             "DeviceTotalMem" => {
                 check_ordinal(second).and_then(|()| put_word(host, first, self.board()?.memory))
             }
@@ -142,6 +146,12 @@ impl Runtime {
             "MemcpyDtoD" | "MemcpyDtoDAsync" => self.copy_1d(call, DEVICE_TO_DEVICE, host),
             "MemcpyPeer" | "MemcpyPeerAsync" if !is_driver => self.copy_peer(call, host),
             "Memcpy2D" | "Memcpy2DAsync" if !is_driver => self.copy_2d(call, host),
+            "Memcpy2D"
+            | "Memcpy2DAsync"
+            | "Memcpy2DUnaligned"
+            | "MemcpyParam2D"
+            | "MemcpyParam2DAsync"
+            | "DrvMemcpy2DUnaligned" => self.copy_2d_described(call, host),
             "Memcpy3D" | "Memcpy3DAsync" if !is_driver => self.copy_3d(call, host),
             "MemcpyToSymbol" | "MemcpyToSymbolAsync" => self.copy_symbol(call, 0, host),
             "MemcpyFromSymbol" | "MemcpyFromSymbolAsync" => self.copy_symbol(call, 1, host),
@@ -162,7 +172,7 @@ impl Runtime {
     }
 
     fn on_kernels(&mut self, name: &str, call: &Call, host: &mut dyn Host) -> Option<Reply> {
-        let ([first, _, _, fourth, fifth, sixth], api) = (call.args(), call.library.api);
+        let ([first, second, _, fourth, fifth, sixth], api) = (call.args(), call.library.api);
         Some(match name {
             "LaunchKernel" if api == Api::CudaDriver => self.launch_function(call, false, host),
             "LaunchCooperativeKernel" if api == Api::CudaDriver => {
@@ -176,18 +186,28 @@ impl Runtime {
                 self.launch_configured(call, host)
             }
             "ExtLaunchKernel" => self.launch_between_events(call, host),
+            // Before ROCm 6 it has only a C++ name.
+            _ if name.contains("ExtModuleLaunchKernel") => self.launch_threads(call, host),
 
-            "ModuleLoad" => self.load_module(call, true, host),
-            "ModuleLoadData" | "ModuleLoadDataEx" | "ModuleLoadFatBinary" => {
+            "ModuleLoad" | "LibraryLoadFromFile" => self.load_module(call, true, host),
+            "ModuleLoadData" | "ModuleLoadDataEx" | "ModuleLoadFatBinary" | "LibraryLoadData" => {
                 self.load_module(call, false, host)
             }
-            "ModuleUnload" => self.remove_module(first, host),
-            "ModuleGetFunction" => self.module_function(call, host),
-            "ModuleGetGlobal" => self.module_variable(call, host),
+            "ModuleUnload" | "LibraryUnload" => self.remove_module(first, host),
+            "ModuleGetFunction" | "LibraryGetKernel" => self.module_function(call, host),
+            // With one context, a library is a module and its kernels are functions.
+            "LibraryGetModule" | "KernelGetFunction" => put_word(host, first, second),
+            "ModuleGetGlobal" | "LibraryGetGlobal" => self.module_variable(call, host),
 
             "FuncGetAttributes" => self.function_attributes(call, host),
             "FuncGetAttribute" => self.function_attribute(call, host),
-            "FuncSetAttribute" => self.set_function_attribute(call, host),
+            "FuncGetName" => self.function(call, second, host).and_then(|function| {
+                let name = host.constant(&function.kernel.lowered);
+                put_word(host, first, name)
+            }),
+            "FuncSetAttribute" | "KernelSetAttributeForDevice" => {
+                self.set_function_attribute(call, host)
+            }
             "FuncSetCacheConfig" | "FuncSetSharedMemConfig" => {
                 self.function(call, first, host).map(drop)
             }
@@ -212,15 +232,17 @@ impl Runtime {
             Ok(())
         };
         Some(match name {
-            "DeviceSetLimit" | "CtxSetLimit" => self.set_limit(call),
-            "DeviceGetLimit" | "CtxGetLimit" => self.limit(call, host),
+            "DeviceSetLimit" | "ThreadSetLimit" | "CtxSetLimit" => self.set_limit(call),
+            "DeviceGetLimit" | "ThreadGetLimit" | "CtxGetLimit" => self.limit(call, host),
             "SetDeviceFlags" => set(&mut self.settings.flags),
-            "GetDeviceFlags" => put_int(host, first, self.device_flags()),
-            "DeviceSetCacheConfig" | "CtxSetCacheConfig" => set(&mut self.settings.cache),
-            "DeviceGetCacheConfig" | "CtxGetCacheConfig" => {
+            "GetDeviceFlags" | "CtxGetFlags" => put_int(host, first, self.device_flags()),
+            "DeviceSetCacheConfig" | "ThreadSetCacheConfig" | "CtxSetCacheConfig" => {
+                set(&mut self.settings.cache)
+            }
+            "DeviceGetCacheConfig" | "ThreadGetCacheConfig" | "CtxGetCacheConfig" => {
                 put_int(host, first, self.settings.cache)
             }
-            "DeviceSetSharedMemConfig" => Ok(()),
+            "DeviceSetSharedMemConfig" | "CtxResetPersistingL2Cache" => Ok(()),
             // Every GPU here has banks of four bytes.
             "DeviceGetSharedMemConfig" => put_int(host, first, 1),
 

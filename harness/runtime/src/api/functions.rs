@@ -1,10 +1,10 @@
 //! A kernel's attributes, and its occupancy.
 
-use super::limits::usage;
+use super::limits::{ASSUMED_REGISTERS, usage};
 use super::modules::Function;
-use super::{Code, Reply, put_int, require, unsupported};
+use super::{Code, Error, Reply, put_int, require, unsupported};
 use crate::{Call, Host, Runtime};
-use warpdiff_hal::{Side, sm_number};
+use warpdiff_hal::{Kind, Side, sm_number};
 use warpdiff_image::ptx;
 
 /// The numbers of the two attributes that can be set, in all three interfaces.
@@ -20,6 +20,19 @@ const FIELDS: [[(usize, usize); 10]; 2] = [
 const SIZES: [usize; 2] = [144, 56];
 
 impl Runtime {
+    /// A kernel whose registers decide the answer to a call.
+    fn measured(&mut self, call: &Call, key: u64, host: &mut dyn Host) -> Result<Function, Error> {
+        let function = self.function(call, key, host)?;
+        if function.kernel.usage.is_none() {
+            let (name, kernel) = (call.name, &function.kernel.name);
+            let why = format!(
+                "`{name}` assumes {ASSUMED_REGISTERS} registers: `{kernel}` has no machine code to count them in"
+            );
+            self.warn(call.fault(Kind::Unsupported, why));
+        }
+        Ok(function)
+    }
+
     /// A kernel's attributes, in the order of `CUfunction_attribute`.
     fn attributes(&self, function: &Function) -> [u64; 10] {
         let (kernel, is_cuda) = (&function.kernel, self.side() == Side::Cuda);
@@ -47,7 +60,7 @@ impl Runtime {
     pub(super) fn function_attributes(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [out, key] = call.args();
         let (function, side) =
-            (self.function(call, key, host)?, usize::from(self.side() == Side::Hip));
+            (self.measured(call, key, host)?, usize::from(self.side() == Side::Hip));
         let mut bytes = vec![0; SIZES[side]];
         for ((at, size), value) in FIELDS[side].into_iter().zip(self.attributes(&function)) {
             bytes[at..at + size].copy_from_slice(&value.to_le_bytes()[..size]);
@@ -84,7 +97,7 @@ impl Runtime {
     /// `cudaOccupancyMaxActiveBlocksPerMultiprocessor`. Its flags are about caches.
     pub(super) fn occupancy(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [out, key, threads, dynamic] = call.args();
-        let function = self.function(call, key, host)?;
+        let function = self.measured(call, key, host)?;
         require(threads as i32 > 0, Code::InvalidValue)?;
         put_int(host, out, self.resident_blocks(&function, threads, dynamic))
     }
@@ -97,7 +110,7 @@ impl Runtime {
         host: &mut dyn Host,
     ) -> Reply {
         let [grid_out, block_out, key] = call.args();
-        let function = self.function(call, key, host)?;
+        let function = self.measured(call, key, host)?;
         let most =
             self.most_threads(&function.kernel).min(if limit == 0 { u64::MAX } else { limit });
         let lanes = u64::from(self.context.architecture().lanes);

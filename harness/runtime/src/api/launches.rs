@@ -83,19 +83,50 @@ impl Runtime {
         self.launch(call, key, shape, Arguments { pointers, extra: 0 }, host)
     }
 
-    /// `hipExtLaunchKernel`, which can record an event on each side of the launch.
+    /// `hipExtLaunchKernel`.
     pub(super) fn launch_between_events(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
-        let [.., stream, start, stop, flags] = call.args::<11>();
-        if flags != 0 {
+        let [.., stream, start, stop, _flags] = call.args::<11>();
+        self.record_event_in(call, stream, start, host)?;
+        self.launch_kernel(call, false, host)?;
+        self.record_event_in(call, stream, stop, host)
+    }
+
+    /// `hipExtModuleLaunchKernel`, whose grid is in threads.
+    pub(super) fn launch_threads(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
+        let [key, mut sizes @ .., shared, stream, pointers, extra, start, stop, _flags] =
+            call.args::<14>();
+        for axis in 0..3 {
+            let (threads, block) = (sizes[axis], sizes[3 + axis].max(1));
+            if !threads.is_multiple_of(block) {
+                return Err(unsupported(call, "with a last block that is not full"));
+            }
+            sizes[axis] = threads / block;
+        }
+        self.record_event_in(call, stream, start, host)?;
+        self.launch(
+            call,
+            key,
+            Shape::of_sizes(sizes, shared, stream),
+            Arguments { pointers, extra },
+            host,
+        )?;
+        self.record_event_in(call, stream, stop, host)
+    }
+
+    /// Records one of the events that those two take, unless it is null.
+    fn record_event_in(
+        &mut self,
+        call: &Call,
+        stream: u64,
+        event: u64,
+        host: &mut dyn Host,
+    ) -> Reply {
+        // Their last argument can let a launch overtake others in its stream.
+        if call.words.last() != Some(&0) {
             return Err(unsupported(call, "with flags"));
         }
-        let record = |runtime: &mut Self, event| match event {
-            0 => Ok(()),
-            _ => runtime.record_event(call, event, stream),
-        };
-        record(self, start)?;
-        self.launch_kernel(call, false, host)?;
-        record(self, stop)
+        let call = Call { name: "hipEventRecord", words: vec![event, stream], ..call.clone() };
+        (event != 0).then(|| self.order_call(call.stem(), &call, host)).flatten().unwrap_or(Ok(()))
     }
 
     /// `cuLaunchKernel`, `hipModuleLaunchKernel` and their cooperative forms.

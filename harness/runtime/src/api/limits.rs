@@ -7,7 +7,7 @@ use crate::{Api, Library, Runtime};
 use warpdiff_hal::{Architecture, Fault, Kernel, Side, Usage};
 
 /// The registers that are assumed for a kernel that has no machine code to count them in.
-const ASSUMED_REGISTERS: u32 = 32;
+pub(super) const ASSUMED_REGISTERS: u32 = 32;
 
 /// The KiB of a multiprocessor's cache that NVIDIA's GPUs can make shared memory, and the bytes in
 /// which a block gets that. Both are as in `cuda_occupancy.h`.

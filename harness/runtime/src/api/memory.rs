@@ -2,7 +2,7 @@
 
 use super::allocations::{Allocation, Owner};
 use super::work::{Action, Work};
-use super::{Code, Error, Reply, Space, put_word, require, unsupported};
+use super::{Code, Error, Reply, Space, put_wanted, put_word, require, unsupported};
 use crate::context::Buffer;
 use crate::{Api, Call, Host, PAGE, Runtime};
 use warpdiff_hal::{Fault, Kind, Side};
@@ -56,7 +56,8 @@ impl Runtime {
             self.context.allocate(buffer)?
         } else {
             let no_room = || unsupported(call, format!("for {size} bytes: the host has no room"));
-            let (address, words) = host.map(size).ok_or_else(no_room)?;
+            // The spare page keeps an overrun out of the next allocation.
+            let (address, words) = host.map(size + PAGE).ok_or_else(no_room)?;
             self.context.share(address, buffer, Some(words))?;
             self.host_memory_added(address..address + size, false, host);
             address
@@ -81,7 +82,7 @@ impl Runtime {
         self.recorder.iter_mut().for_each(|recorder| recorder.freed(address));
         self.context.free(address)?;
         if matches!(space, Space::Pinned | Space::Managed) {
-            host.unmap(address, range.end - address);
+            host.unmap(address, range.end - address + PAGE);
         }
         Ok(())
     }
@@ -139,14 +140,9 @@ impl Runtime {
     }
 
     /// The allocation that a call may free, if it is in one of `spaces`. Any other is a finding.
-    fn freeable(
-        &mut self,
-        call: &Call,
-        spaces: &[Space],
-        host: &mut dyn Host,
-    ) -> Result<Allocation, Error> {
+    fn freeable(&mut self, call: &Call, spaces: &[Space]) -> Result<Allocation, Error> {
         let ([address], name) = (call.args(), call.name);
-        let allocation = self.known(address, host);
+        let allocation = self.allocations.holding(address).cloned();
         let why = match &allocation {
             None => format!("`{name}` is given {address:#x}, which the runtime did not allocate"),
             Some(found @ Allocation { name: own, .. }) => match found.owner {
@@ -179,7 +175,7 @@ impl Runtime {
             Side::Cuda if is_host => &[Space::Pinned],
             Side::Cuda => &[Space::Device, Space::Managed],
         };
-        let Allocation { range, owner, .. } = self.freeable(call, spaces, host)?;
+        let Allocation { range, owner, .. } = self.freeable(call, spaces)?;
         // CUDA does not wait before it frees stream-ordered memory.
         if self.side() == Side::Cuda
             && matches!(owner, Owner::Program(by, _) if by.contains("Async"))
@@ -196,7 +192,7 @@ impl Runtime {
         if address == 0 {
             return Ok(());
         }
-        let range = self.freeable(call, &[Space::Device, Space::Managed], host)?.range;
+        let range = self.freeable(call, &[Space::Device, Space::Managed])?.range;
         self.allocations.mark_freed(address, Some(call));
         let work = Work::new(call, Action::Free(range));
         Ok(self.enqueue(stream, work, host)?)
@@ -242,10 +238,8 @@ impl Runtime {
     }
 
     pub(super) fn memory_info(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
-        let total = self.board()?.memory;
-        let figures = [total.saturating_sub(self.allocations.used), total];
-        let mut wanted = call.args::<2>().into_iter().zip(figures).filter(|&(out, _)| out != 0);
-        wanted.try_for_each(|(out, bytes)| put_word(host, out, bytes))
+        let ([free, all], total) = (call.args(), self.board()?.memory);
+        put_wanted(host, [(free, total.saturating_sub(self.allocations.used)), (all, total)])
     }
 
     /// Advice and prefetching, which change nothing but speed. The range must be managed memory.

@@ -74,6 +74,12 @@ pub(crate) fn put_int(host: &mut dyn Host, address: u64, value: u64) -> Reply {
     Ok(host.write(address, &(value as u32).to_le_bytes())?)
 }
 
+/// Gives the words that the caller has given a place for.
+fn put_wanted(host: &mut dyn Host, words: [(u64, u64); 2]) -> Reply {
+    let mut wanted = words.into_iter().filter(|&(address, _)| address != 0);
+    wanted.try_for_each(|(address, value)| put_word(host, address, value))
+}
+
 /// Fails with `code` unless the arguments are valid.
 pub(crate) fn require(is_valid: bool, code: Code) -> Reply {
     if is_valid { Ok(()) } else { Err(code.into()) }

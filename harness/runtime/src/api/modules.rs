@@ -2,7 +2,7 @@
 
 use super::allocations::{Allocation, Owner};
 use super::registration::Registered;
-use super::{Code, Error, Reply, Space, put_word, read_text, read_words};
+use super::{Code, Error, Reply, Space, put_wanted, put_word, read_text, read_words};
 use crate::context::ModuleId;
 use crate::{Api, Call, Host, Runtime};
 use object::{Object, ObjectSymbol};
@@ -228,9 +228,7 @@ impl Runtime {
         let name = read_text(host, name)?;
         let found = self.variable(handle, &name).filter(|_| !self.is_hidden(handle, &name));
         let found = found.ok_or(Code::NotFound)?;
-        let figures = [(start, found.range.start), (size, found.size())];
-        let mut wanted = figures.into_iter().filter(|&(out, _)| out != 0);
-        wanted.try_for_each(|(out, value)| put_word(host, out, value))
+        put_wanted(host, [(start, found.range.start), (size, found.size())])
     }
 }
 

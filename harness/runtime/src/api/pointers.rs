@@ -1,20 +1,10 @@
 //! What the runtime can tell of a pointer.
 
 use super::allocations::Allocation;
-use super::{Code, Reply, Space, put_int, put_word, require, unsupported};
+use super::{Code, Reply, Space, put_int, put_wanted, put_word, require, unsupported};
 use crate::{Api, Call, Host, Runtime};
 
 impl Runtime {
-    /// The allocation that has an address, live or freed. Freed host memory does not count once the
-    /// host has other memory there.
-    pub(super) fn known(&self, address: u64, host: &mut dyn Host) -> Option<Allocation> {
-        let found = self.allocations.holding(address)?;
-        let is_reused = found.freed.is_some()
-            && found.space != Space::Device
-            && host.read(address, &mut [0]).is_ok();
-        (!is_reused).then(|| found.clone())
-    }
-
     /// `cudaPointerGetAttributes` and `hipPointerGetAttributes`.
     pub(super) fn pointer_attributes(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [out, address] = call.args();
@@ -62,9 +52,7 @@ impl Runtime {
     pub(super) fn address_range(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [start, size, address] = call.args();
         let found = self.allocations.live_at(address).ok_or(Code::NotFound)?;
-        let figures = [(start, found.range.start), (size, found.size())];
-        let mut wanted = figures.into_iter().filter(|&(out, _)| out != 0);
-        wanted.try_for_each(|(out, value)| put_word(host, out, value))
+        put_wanted(host, [(start, found.range.start), (size, found.size())])
     }
 
     fn host_memory(&self, address: u64) -> Result<&Allocation, Code> {

@@ -68,6 +68,12 @@ template <class T = int> static T* fresh(size_t count) {
     return made;
 }
 
+static int* managed(size_t bytes) {
+    int* made;
+    OK(cudaMallocManaged((void**)&made, bytes));
+    return made;
+}
+
 template <class T> static T fetch(const T* from) {
     T value;
     OK(cudaMemcpy(&value, from, sizeof value, cudaMemcpyDeviceToHost));
@@ -113,24 +119,23 @@ static void symbols(int* data) {
 }
 
 static void host_memory() {
-    int *pinned, *managed, *seen, *pooled;
+    int *pinned, *total = managed(4), *seen, *pooled;
     std::vector<int> own(5000, 21);
     OK(cudaHostAlloc((void**)&pinned, 16, 0));
-    OK(cudaMallocManaged((void**)&managed, 4));
     OK(cudaHostRegister(own.data(), 4 * own.size(), 0));
     OK(cudaHostGetDevicePointer((void**)&seen, own.data(), 0));
-    *managed = 10, tally += 2;
-    add<<<2, 3>>>(managed);
+    *total = 10, tally += 2;
+    add<<<2, 3>>>(total);
     twice<<<1, 2>>>(seen);
     OK(cudaMallocAsync((void**)&pooled, 16, 0));
     count<<<1, 4>>>(pooled);
     OK(cudaMemcpyAsync(pinned, pooled, 16, cudaMemcpyDeviceToHost, 0));
     OK(cudaFreeAsync(pooled, 0));
     OK(cudaDeviceSynchronize());
-    EXPECT(*managed == 16 && tally == 48 && own[1] == 42 && own[2] == 21 && pinned[3] == 3);
+    EXPECT(*total == 16 && tally == 48 && own[1] == 42 && own[2] == 21 && pinned[3] == 3);
     OK(cudaHostUnregister(own.data()));
     OK(cudaFreeHost(pinned));
-    OK(cudaFree(managed));
+    OK(cudaFree(total));
 }
 
 static void properties(int* data) {
@@ -198,6 +203,8 @@ int main(int, char** arguments) {
     CASE(freed_indirectly) cudaMemcpy(other, &data, 8, in), cudaFree(data), follow<<<1, 1>>>((int**)other); // finds out-of-bounds: the freed `allocation 1`
     CASE(freed_copied) cudaFree(data), fresh(8), cudaMemcpy(own, data, 4, out);                            // finds out-of-bounds: the freed `allocation 1`
     CASE(freed_pinned) cudaHostAlloc((void**)&pinned, 4, 0), cudaFreeHost(pinned), printf("%d", *(volatile int*)pinned); // finds out-of-bounds: the host reads byte 0 of the freed
+    CASE(freed_managed) cudaFree(data = managed(4)), managed(4), count<<<1, 1>>>(data);                    // finds out-of-bounds: the freed `allocation 3`
+    CASE(long_managed) managed(4096), data = managed(4096), managed(4096), count<<<1, 1>>>(data + 1024);   // finds out-of-bounds: byte 4096 of 4096
     CASE(freed_twice) cudaFree(data), cudaFree(data);                                                      // finds undefined-behavior: a second time
     CASE(freed_within) cudaFree(data + 1);                                                                 // finds undefined-behavior: not its start
     CASE(freed_own) cudaFree(own);                                                                         // finds undefined-behavior: did not allocate

@@ -75,7 +75,7 @@ fn hipccs_program_runs_and_each_of_its_faults_is_found() {
 fn modules_that_are_compiled_at_run_time_each_have_their_own_variables() {
     for arch in ["sm_90", "gfx942"] {
         let Some(program) = build("tests/api/modules.cu", arch, None, &[]) else { continue };
-        assert_eq!(program.run(&[]).printed(), "122 121 101\n");
+        assert_eq!(program.run(&[]).printed(), "122 121 103\n");
     }
 }
 

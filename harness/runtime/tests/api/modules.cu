@@ -1,6 +1,9 @@
 // Compiles a kernel at run time, loads it twice, and launches it with both ways of passing arguments.
 #include <cuda.h>
 #include <nvrtc.h>
+#ifdef __HIP_PLATFORM_AMD__
+#include <hip/hip_ext.h>
+#endif
 
 #include <cstdio>
 #include <vector>
@@ -10,7 +13,10 @@
 
 const char* source = R"(
 __device__ int calls = 100;
-extern "C" __global__ void put(char a, double b, int* to) { *to = a + b + calls++; })";
+extern "C" __global__ void put(char a, double b, int* to) {
+    const int before = atomicAdd(&calls, 1);
+    if (blockDim.x == 1) *to = a + b + before;
+})";
 
 int main() {
     nvrtcProgram program;
@@ -47,6 +53,19 @@ int main() {
     OK(cuLaunchKernel(put[1], 1, 1, 1, 1, 1, 1, 0, nullptr, pointers, nullptr));
     OK(cuMemcpyDtoH(&seen[1], packed.to, 4));
     OK(cuModuleGetGlobal(&calls, &size, modules[1], "calls"));
-    OK(cuMemcpyDtoH(&seen[2], calls, size));
+#ifdef __HIP_PLATFORM_AMD__
+    OK(hipExtModuleLaunchKernel(put[1], 2, 1, 1, 2, 1, 1, 0, nullptr, pointers, nullptr));
+    hip_Memcpy2D row = {};
+    row.srcMemoryType = hipMemoryTypeDevice, row.dstMemoryType = hipMemoryTypeHost;
+    const auto copy = hipMemcpyParam2D;
+#else
+    OK(cuLaunchKernel(put[1], 1, 1, 1, 2, 1, 1, 0, nullptr, pointers, nullptr));
+    CUDA_MEMCPY2D row = {};
+    row.srcMemoryType = CU_MEMORYTYPE_DEVICE, row.dstMemoryType = CU_MEMORYTYPE_HOST;
+    const auto copy = cuMemcpy2D;
+#endif
+    row.srcDevice = calls, row.dstHost = seen, row.dstXInBytes = 8, row.WidthInBytes = size, row.Height = 1;
+    row.srcPitch = size, row.dstPitch = sizeof seen;
+    OK(copy(&row));
     printf("%d %d %d\n", seen[0], seen[1], seen[2]);
 }
