@@ -1,6 +1,7 @@
 """What `replay` makes of a faulty device, which a dispatch mode plays here."""
 
 import json
+from pathlib import Path
 
 import pytest
 import warpdiff
@@ -110,6 +111,16 @@ def test_tf32_is_named_and_may_be_refused(recording):
     assert all(result["causes"] == ["tf32"] for result in allowed.results + refused.results)
 
 
+def test_a_recording_from_an_nvidia_gpu_is_judged_on_the_cpu():
+    """An H200 multiplied two matrices with TF32 off and then on, and ran its fused attention."""
+    found = replay(Path(__file__).parents[2] / "warpdiff/tests/fixtures/recording-1")
+    in_order = sorted(found.results, key=lambda result: result["operator"]["index"])
+    assert found.passed and [result["causes"] for result in in_order[:2]] == [[], ["tf32"]]
+    attention = [result for result in in_order if "attention" in result["test"]]
+    assert [result["status"] for result in attention] == ["skip", "skip"]
+    assert all(0 < result["operator"]["recorded_error"] < 1e-5 for result in attention)
+
+
 def test_an_error_of_tf32s_size_is_not_taken_for_it(tmp_path):
     def noisy(operator, *args):
         result = in_tf32(operator, *args)
@@ -163,6 +174,7 @@ def masked():
         (lambda: (torch.randn(64) * 1e-30).sin(), aten.sin, one_percent_off),
         (lambda: (torch.rand(64).double() * 1e300).sqrt(), aten.sqrt, one_percent_off),
         (lambda: torch.rand(999).sum(), aten.sum, one_percent_off),
+        (lambda: torch.randn(128, 64).bfloat16().sum(0), aten.sum, one_percent_off),
         (lambda: torch.zeros(8).sum(), aten.sum, lambda sum, x: sum(x) + 1e-9),
         (masked, aten.add, lambda add, x, mask: add(x * 1.01, mask)),
         (lambda: torch.randn(64).mul_(3), aten.mul_, lambda mul_, x, by: x),
@@ -193,6 +205,12 @@ def in_order(_, x, *rest):
     ("step", "operator", "variant"),
     [
         (lambda: torch.rand(100_000).sum(), aten.sum, in_order),
+        (lambda: torch.full((4000,), 0.1).sum(), aten.sum, in_order),
+        (
+            lambda: torch.ones(64).lerp(torch.zeros(64), 0.999),
+            aten.lerp,
+            lambda lerp, start, end, weight: lerp(start.double(), end.double(), weight).float(),
+        ),
         (lambda: torch.cat([x := torch.randn(999), -x]).sum(), aten.sum, in_order),
         (
             lambda: torch.nn.functional.gelu(torch.randn(4096) * 10),

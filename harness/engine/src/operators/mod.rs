@@ -2,22 +2,32 @@
 //! another.
 //!
 //! The package runs each operator and hands over a [`Trial`]. `noise` measures a device's distance
-//! from the f64 truth, in units of what rounding explains. `output` finds the cause of any excess,
+//! from the f64 truth, in units of what rounding explains. `output` judges by that, and `cause` explains any excess.
 //! `ranking` makes the report, and `store` keeps a recording's tensors.
 
+mod cause;
 mod noise;
 mod output;
+mod random;
 mod ranking;
 mod store;
 
 pub use ranking::{Allowance, COMMAND, Replayed, report};
 pub use store::{Stored, load_tensor, store_tensors};
 
-use output::{Finding, Judged};
+use output::Judged;
 use serde::Deserialize;
 use warpdiff_hal::{Kind, Place};
 use warpdiff_numerics::{Dtype, TensorView};
 use warpdiff_results::{OperatorCall, Status, TestResult};
+
+type View<'a> = TensorView<'a>;
+
+/// What is amiss on one device.
+struct Finding {
+    cause: Cause,
+    text: String,
+}
 
 /// One operator's outputs on both devices. `T` is a tensor, or a reference to one.
 #[derive(Deserialize)]
@@ -83,6 +93,8 @@ enum Nature {
 enum Change {
     /// Moved each at random, by as much as rounding could.
     Jitter,
+    /// Rounded the scalars to f32, as a kernel may take them.
+    F32Scalars,
     /// Rounded a product's factors to TF32.
     Tf32,
     /// Rounded them to bf16.

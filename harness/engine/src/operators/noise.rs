@@ -16,6 +16,8 @@ const PIECE: usize = 1 << 16;
 const MASK: f64 = 9000.0;
 /// Roundings of f32 that any operator may lose, however few its terms.
 const SLACK: f64 = 16.0;
+/// The most roundings by which a long sum may drift.
+const DRIFT: f64 = 512.0;
 
 /// Half the gap between 1 and the next value: the most that rounding changes a value, as a share.
 pub(super) fn roundoff(dtype: Dtype) -> f64 {
@@ -64,9 +66,11 @@ impl Excess {
     pub fn figures(self) -> [f64; 3] {
         [self.spread, self.peak, self.gain]
     }
+}
 
-    pub fn is_within_limits(self) -> bool {
-        self.figures().iter().all(|&figure| figure <= 1.0)
+impl Distance {
+    pub fn is_sound(self) -> bool {
+        self.stray == 0 && self.excess.figures().iter().all(|&figure| figure <= 1.0)
     }
 }
 
@@ -137,8 +141,8 @@ impl Yardstick<'_> {
         // Against a truth of zeros, the errors are left as they are.
         let truth_squared = if sums.truth_squared > 0.0 { sums.truth_squared } else { count };
         let gain = sums.error_by_truth / truth_squared;
-        let gain_limit = 2.0 * (roundoff(got.dtype) + self.arithmetic(got.dtype))
-            + 4.0 * sums.noise_by_truth_squared.sqrt() / truth_squared;
+        let gain_limit = (2.0 * (roundoff(got.dtype) + self.drift(got.dtype)))
+            .hypot(5.0 * sums.noise_by_truth_squared.sqrt() / truth_squared);
         // Rounding once gives at most 1 unit. Few elements may all be unlucky.
         let spread_limit = 1.5 + 6.0 / count.sqrt();
         // Absurd values overflow the sums, and must not pass for that.
@@ -166,6 +170,12 @@ impl Yardstick<'_> {
         self.slack() * roundoff(if is_double { Dtype::F64 } else { Dtype::F32 })
     }
 
+    /// The same, as a share of the result itself. Adding like terms in order rounds the same way
+    /// each time, so that error grows with the terms and not with their root.
+    fn drift(&self, dtype: Dtype) -> f64 {
+        self.arithmetic(dtype) * (1.0 + (self.terms as f64 / 8.0).min(DRIFT) / self.slack())
+    }
+
     /// The mean magnitude of the truth's ordinary values.
     fn typical(&self, got: TensorView, other: TensorView) -> f64 {
         let sums = in_pieces(self.truth, |truth, range| {
@@ -191,6 +201,7 @@ impl Yardstick<'_> {
         let is_ordinary = |at: usize| !is_set_aside(truth[at], got[at], other[at]);
         let jitter = self.jitter_squared(truth, scale, range);
         let (rounding, arithmetic) = (roundoff(dtype), self.arithmetic(dtype));
+        let drift = self.drift(dtype);
         let (largest, least) = (dtype.max_value(), dtype.least_positive() / scale);
         let is_narrow = self.precision.size() < 4;
         // The jitter is one rounding of each input, and an f32 sum rounds again for each term.
@@ -217,7 +228,7 @@ impl Yardstick<'_> {
                 }
                 let floor = (arithmetic + unknown) * typical / scale + least;
                 let noise = floor + amplified * jitter[at].max(shared).sqrt();
-                let unit = noise.hypot((rounding + arithmetic) * want);
+                let unit = noise.hypot((rounding + drift) * want);
                 let error = found - want;
                 sums.finite += 1;
                 sums.units_squared += (error / unit).powi(2);

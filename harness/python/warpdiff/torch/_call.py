@@ -74,12 +74,19 @@ class Call:
             arguments["pin_memory"] = False
         return arguments
 
-    def in_f64(self, device: torch.device, change: Change = lambda _, values: values) -> Outputs:
+    def in_f64(
+        self,
+        device: torch.device,
+        change: Change = lambda _, values: values,
+        scalar: Callable[[float], float] = float,
+    ) -> Outputs:
         """The outputs with every floating-point tensor and dtype widened."""
         arguments = self.placed(device, lambda key, it: change(key, it).to(widened(it.dtype)))
         for key, value in arguments.items():
             if isinstance(value, torch.dtype):
                 arguments[key] = widened(value)
+            elif isinstance(value, float):
+                arguments[key] = scalar(value)
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:

@@ -15,6 +15,7 @@ _WITHOUT_VALUES = {
     *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"),
     *("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "record_stream"),
     *("is_pinned", "_pin_memory", "is_same_size", "_fused_sdp_choice", "_use_cudnn_ctc_loss"),
+    "_use_miopen_ctc_loss",
 }
 # They write all of `self` without reading it.
 _OVERWRITING = {"copy_", "fill_", "zero_", "bernoulli_", "normal_", "uniform_", "random_"}
@@ -53,6 +54,9 @@ _PORTABLE_RESULTS = {
     "_cudnn_rnn": (0, 1, 2),
     "miopen_rnn": (0, 1, 2),
     "mkldnn_rnn_layer": (0, 1, 2),
+    "_flash_attention_forward": (0,),
+    "_efficient_attention_forward": (0,),
+    "_linalg_solve_ex": (0,),
     "_linalg_eigh": (0,),
     "_linalg_svd": (1,),
 }
@@ -155,6 +159,13 @@ def _is_portable(operator: OpOverload, arguments: Arguments, index: int) -> bool
 
 def is_attention(operator: OpOverload) -> bool:
     return name(operator).startswith("_scaled_dot_product_") and "math" not in name(operator)
+
+
+def takes_workspace(operator: OpOverload) -> bool:
+    """Whether it reads what its forward operator left, in a form that is that device's own."""
+    names = {argument.name for argument in operator._schema.arguments}
+    is_backward = operator.namespace == "aten" and "backward" in name(operator)
+    return is_backward and not names.isdisjoint({"buffer", "reserve", "workspace"})
 
 
 def is_vendors(operator: OpOverload) -> bool:

@@ -7,6 +7,7 @@ rounds them.
 """
 
 import contextlib
+import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -56,6 +57,8 @@ class Trial:
         )
         if nature == "random" and "backward" in _operators.name(operator):
             self.not_run = {"unsupported": "it draws its dropout again, as no other device would"}
+        elif self._is_foreign() and _operators.takes_workspace(operator):
+            self.not_run = {"unsupported": "it takes the workspace of another type of device"}
         else:
             self._replay()
         with _disable_current_modes():
@@ -66,6 +69,10 @@ class Trial:
                 natures["output 0"] = "rounded"
                 self._keep_common_survivors(self.replayed)
             return self._ask(about, natures)
+
+    def _is_foreign(self) -> bool:
+        """Another type of device has other kernels, which take other mixes of dtypes."""
+        return bool(self.devices.replay.type != self.devices.recorded_type)
 
     def _replay(self) -> None:
         call, device = self.call, self.devices.replay
@@ -79,17 +86,17 @@ class Trial:
                 outputs = _operators.outputs(call.operator, arguments, returned)
                 self.replayed = call.comparable(outputs)
         except Exception as error:  # noqa: BLE001 (a custom operator may raise anything)
-            # Another type of device has other kernels, which take other mixes of dtypes.
-            is_foreign = device.type != self.devices.recorded_type
             is_absent = isinstance(error, NotImplementedError)
-            is_unsupported = is_absent or is_foreign or _operators.is_vendors(call.operator)
+            is_unsupported = is_absent or self._is_foreign() or _operators.is_vendors(call.operator)
             why = f"{type(error).__name__}: {error}".splitlines()[0]
             why = f"{device.type} has no kernel for it" if is_absent else why
             self.not_run = {"unsupported" if is_unsupported else "raised": why}
 
     def _find_truth(self) -> None:
         # A custom kernel may not check that its pointers are its device's.
-        elsewhere = [self.devices.truth] if self.call.operator.namespace == "aten" else []
+        operator = self.call.operator
+        is_portable = operator.namespace == "aten" and not _operators.takes_workspace(operator)
+        elsewhere = [self.devices.truth] if is_portable else []
         for device in dict.fromkeys([*elsewhere, self.devices.replay]):
             # Without a truth the devices are compared with each other, and the result says so.
             with contextlib.suppress(Exception):
@@ -145,14 +152,17 @@ class Trial:
         return dict(answer["result"])
 
     def _experiments(self) -> Iterator[tuple[str, Outputs]]:
-        call = self.call
+        call, device = self.call, self.truth_device or self.devices.truth
         changes = [("jitter", _jitter(seed)) for seed in range(_PROBES)]
         if operands := _operators.multiplied(call.operator, call.arguments):
             changes += [(cause, _rounding(operands, bits, to)) for cause, bits, to in _ROUNDINGS]
         for name, change in changes:
             # A changed input may be out of the operator's domain, and then shows nothing.
             with contextlib.suppress(Exception):
-                yield name, call.in_f64(self.truth_device or self.devices.truth, change)
+                yield name, call.in_f64(device, change)
+        if any(isinstance(value, float) for value in call.arguments.values()):
+            with contextlib.suppress(Exception):
+                yield "f32-scalars", call.in_f64(device, scalar=lambda it: ctypes.c_float(it).value)
 
 
 def _jitter(seed: int) -> Change:
@@ -162,7 +172,9 @@ def _jitter(seed: int) -> Change:
     def change(_key: str, values: torch.Tensor) -> torch.Tensor:
         noise = torch.rand(values.shape, generator=generator, dtype=torch.float64, device="cpu")
         wide = values.to(widened(values.dtype))
-        return wide + wide * ((noise - 0.5) * torch.finfo(values.dtype).eps)
+        # In f64 itself, so small a move would be rounded away.
+        gap = max(torch.finfo(values.dtype).eps, 4 * torch.finfo(torch.float64).eps)
+        return wide + wide * ((noise - 0.5) * gap)
 
     return change
 
