@@ -105,6 +105,7 @@ pub fn code_object(bytes: &[u8]) -> bool {
         Executable::load(bytes, Architecture::default_for(Side::Hip), 1 << 32, &Nothing).is_ok();
     _ = embedded::length(&mut |at, size| Some(bytes.get(at..)?.get(..size)?.to_vec()));
     _ = ["sm_90", "gfx942"].map(|arch| embedded::simulated(bytes, arch));
+    _ = warpdiff_runtime::linkage::check_file("a program".as_ref(), bytes);
     warpdiff_image::prebuilt::is_module(bytes) & simulated
 }
 

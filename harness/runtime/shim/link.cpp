@@ -37,6 +37,8 @@ int window = -1;
 Word process_number;
 // Whether this is a fork of a process that had used the runtime.
 bool is_fork;
+// Whether the main thread has called `pthread_exit`. The process then ends with its last thread.
+bool has_main_ended;
 pthread_key_t thread_end;
 PER_THREAD int thread_socket = -1;
 
@@ -67,10 +69,11 @@ int dial(const char* name) {
 
 // Lets warpdiff run a callback that the host code is waiting for without any call.
 void* offer_idle_thread(void*) {
-  for (;;) {
+  while (!__atomic_load_n(&has_main_ended, __ATOMIC_RELAXED)) {
     usleep(50000);
     if (is_served()) converse({IDLE});
   }
+  return nullptr;
 }
 
 void start_idle_thread() {
@@ -115,15 +118,20 @@ int own_socket() {
   return thread_socket;
 }
 
-void hang_up(void*) {
+void hang_up() {
   if (thread_socket >= 0) close(thread_socket);
   thread_socket = -1;
+}
+
+void thread_ended(void*) {
+  hang_up();
+  if (syscall(SYS_gettid) == getpid()) __atomic_store_n(&has_main_ended, true, __ATOMIC_RELAXED);
 }
 
 void forked() {
   joining = PTHREAD_MUTEX_INITIALIZER;
   if (lifeline < 0) return;
-  hang_up(nullptr);
+  hang_up();
   close(lifeline);
   lifeline = -1;
   is_fork = true;
@@ -138,7 +146,7 @@ void exiting(int status, void*) {
 
 // The handler is among the first to be registered, and so runs after the program's destructors.
 __attribute__((constructor)) void start() {
-  pthread_key_create(&thread_end, hang_up);
+  pthread_key_create(&thread_end, thread_ended);
   pthread_atfork(nullptr, nullptr, forked);
   on_exit(exiting, nullptr);
   if (const char* given = getenv("WARPDIFF_RUNTIME")) {

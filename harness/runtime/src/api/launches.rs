@@ -186,7 +186,12 @@ impl Runtime {
             }
             other => other,
         };
-        let function = self.function(call, key, host);
+        let function = match self.function(call, key, host) {
+            Err(Error::Code(_)) if call.stem().starts_with("Module") => {
+                Err(Code::InvalidHandle.into())
+            }
+            found => found,
+        };
         let function = function.map_err(|error| refuse(self, error, "it names no kernel"))?;
         let name = &function.kernel.name;
         let stream = self.stream(call, shape.stream);

@@ -57,6 +57,14 @@ struct Asked {
     pointers: u64,
 }
 
+/// What is known of a launch's kernel and arguments.
+#[derive(Default)]
+struct Described {
+    lowered: String,
+    image: Rc<[u8]>,
+    args: Vec<Vec<u8>>,
+}
+
 fn asked(name: &str, call: &Call, host: &mut dyn Host) -> Option<Asked> {
     let is_driver = call.library.api == Api::CudaDriver;
     Some(match name {
@@ -176,12 +184,7 @@ impl Watcher {
         }
     }
 
-    /// The lowered name, the image and the arguments' bytes of a launch, as far as they are known.
-    fn describe(
-        &mut self,
-        asked: &Asked,
-        host: &mut dyn Host,
-    ) -> Option<(String, Rc<[u8]>, Vec<Vec<u8>>)> {
+    fn describe(&mut self, asked: &Asked, host: &mut dyn Host) -> Option<Described> {
         let (handle, lowered) = self.kernels.functions.get(&asked.key)?.clone();
         self.find_variables(handle, host);
         let module = self.kernels.modules.get_mut(&handle)?;
@@ -196,7 +199,7 @@ impl Watcher {
         let args =
             each.map(|(parameter, at)| host.word(at).and_then(|at| host.bytes(at, parameter.size)));
         let args = args.collect::<Result<_, _>>().unwrap_or_default();
-        Some((lowered, module.image.clone(), args))
+        Some(Described { lowered, image: module.image.clone(), args })
     }
 
     /// Passes on a call that launches, and gives its status. `None` for any other call.
@@ -208,8 +211,9 @@ impl Watcher {
     ) -> Result<Option<u64>, Fault> {
         let Some(asked) = asked(name, call, host) else { return Ok(None) };
         let is_returned = !self.kernels.popped.remove(&call.thread);
-        let unknown = || (call.name.to_owned(), Rc::default(), Vec::new());
-        let (lowered, image, args) = self.describe(&asked, host).unwrap_or_else(unknown);
+        let unknown = || Described { lowered: call.name.to_owned(), ..Described::default() };
+        let Described { lowered, image, args } =
+            self.describe(&asked, host).unwrap_or_else(unknown);
         let ([x, y, z, block @ ..], runs) = (asked.sizes, self.captures == 0);
         if runs {
             let (grid, shared, place) = ([x, y, z], asked.shared, call.caller.place());

@@ -32,6 +32,8 @@ pub(super) struct Transfers {
     live: BTreeMap<u64, (u64, Space)>,
     /// The destination and the source of each copy to pinned memory that nothing has waited for.
     under_way: Vec<([Rows; 2], Caller)>,
+    /// At least this much may have reached the host unrecorded.
+    pub missed_bytes: u64,
     pub has_launched: bool,
     has_sought_libraries: bool,
     has_exit_handler: bool,
@@ -155,7 +157,7 @@ impl Watcher {
         }
         let Some(ends @ [to, from]) = ends else {
             if !["ToSymbol", "ToArray", "toA"].iter().any(|part| name.contains(part)) {
-                self.miss(call, "");
+                self.miss(call, "", None);
             }
             return Ok(status);
         };
@@ -173,10 +175,10 @@ impl Watcher {
             }
             // Libraries can allocate too.
             _ if source.is_none() && is_said_to_arrive => {
-                self.miss(call, " from memory whose allocation it did not see")
+                self.miss(call, " from memory whose allocation it did not see", Some(to))
             }
             _ if matches!(source, None | Some(Space::Pinned)) => {}
-            _ if self.captures > 0 => self.miss(call, " in a graph"),
+            _ if self.captures > 0 => self.miss(call, " in a graph", Some(to)),
             _ => {
                 self.transfers.under_way.push((ends, call.caller.clone()));
                 self.finish_before_exit(host);
@@ -196,7 +198,8 @@ impl Watcher {
     }
 
     /// Warns of data that may reach the host, and is not in the record.
-    fn miss(&mut self, call: &Call, how: &str) {
+    fn miss(&mut self, call: &Call, how: &str, to: Option<Rows>) {
+        self.transfers.missed_bytes += to.map_or(1, |to| to.extent.iter().product());
         let what =
             format!("warpdiff does not follow `{}`{how}, so that data is not compared", call.name);
         let warning = call.fault(Kind::Unsupported, what);

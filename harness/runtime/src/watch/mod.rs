@@ -64,7 +64,8 @@ impl Watcher {
     pub fn finish(mut self) -> (Record, Outcome) {
         let unread = |refusal: Refusal| refusal.fault.note("the program never read this error");
         self.outcome.findings.splice(..0, self.refusals.into_iter().map(unread));
-        let record = self.recorder.finish();
+        let mut record = self.recorder.finish();
+        record.unlisted_bytes += self.transfers.missed_bytes;
         self.outcome.launches = record.launch_count;
         (record, self.outcome)
     }

@@ -1,12 +1,15 @@
 //! A whole program.
 
 use crate::support::{BUILT, SHIM, Toy, assert_at};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 use warpdiff_hal::{Fault, Kind, Side};
 use warpdiff_runtime::child::{self, Ending, Gpu, Program, Ran};
-use warpdiff_runtime::{Call, Handler, Host};
+use warpdiff_runtime::{Call, Handler, Host, linkage};
 
 fn program(argv: &[&str]) -> Program {
     let argv = argv.iter().map(Into::into).collect();
@@ -49,6 +52,16 @@ fn each_thread_has_a_number_and_gets_its_own_answers() {
     let calls = prints("threads", "").calls;
     let threads = BTreeSet::from_iter(calls.iter().map(|call| call.thread.0));
     assert_eq!((calls.len(), threads), (400, [0, 1, 2, 3].into()));
+}
+
+#[test]
+fn a_program_whose_main_thread_ends_first_ends_with_its_last() {
+    assert_eq!(prints("last thread", "").calls.len(), 101);
+}
+
+#[test]
+fn a_programs_own_handler_gets_its_crash_and_none_of_the_runtimes_faults() {
+    prints("own handler", "10 20 21 5\n");
 }
 
 #[test]
@@ -151,6 +164,37 @@ fn dlopen_gives_the_shim_under_any_name_and_only_for_the_backends_side() {
     ] {
         let fault = open(Side::Cuda, what).fault.unwrap();
         assert!(fault.kind == Kind::Unsupported && fault.to_string().contains(words), "{fault}");
+    }
+}
+
+#[test]
+fn a_static_runtime_and_an_old_one_are_told_how_to_rebuild() {
+    let fault = run_on(Side::Cuda, &program(&["./libcudart.so.13"])).unwrap_err();
+    assert!(
+        fault.kind == Kind::Unsupported && fault.to_string().contains("-cudart shared"),
+        "{fault}"
+    );
+
+    let mut bytes = std::fs::read(BUILT.join("program")).unwrap();
+    let soname = bytes.windows(15).position(|text| text == b"libcudart.so.13").unwrap();
+    bytes[soname + 14] = b'1';
+    assert_eq!(
+        linkage::check_file("old".as_ref(), &bytes).unwrap_err().to_string(),
+        "old needs libcudart.so.11\nhelp: rebuild it for libcudart.so.12 or libcudart.so.13"
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_damaged_program_is_passed_to_the_loader_or_refused(damage in any::<[(Index, u8); 32]>()) {
+        let mut bytes = std::fs::read(BUILT.join("program")).unwrap();
+        damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+        let refusal = linkage::check_file("damaged".as_ref(), &bytes).err();
+        prop_assert!(refusal.is_none_or(|fault| fault.kind == Kind::Unsupported));
     }
 }
 

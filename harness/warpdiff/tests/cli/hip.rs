@@ -1,6 +1,7 @@
 //! The `hip` backend, with the real hiprtc, through the stand-in for its runtime.
 
 use crate::project::{Project, Ran, SPEC, TWICE, repository};
+use crate::stand_in::use_stand_in;
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,13 +9,6 @@ use std::process::Command;
 
 const ROCM_6: (&str, &str) = ("HIP_STANDIN_ROCM", "6");
 const ROCM_7: (&str, &str) = ("HIP_STANDIN_ROCM", "7");
-
-/// Makes the stand-in's GPUs the only ones that a command sees.
-pub fn use_stand_in(command: &mut Command) -> &mut Command {
-    let library = std::env::current_exe().unwrap().with_file_name("libwarpdiff_hip_standin.so");
-    command.env("WARPDIFF_HIP_RUNTIME", library).env("CUDA_VISIBLE_DEVICES", "");
-    command.env_remove("HIP_VISIBLE_DEVICES").env_remove("ROCR_VISIBLE_DEVICES")
-}
 
 /// A project on a machine whose only GPUs are the stand-in's.
 struct Machine {
@@ -112,6 +106,24 @@ impl Journal {
             }
         }
     }
+}
+
+/// Or its silence in the other tests would mean nothing.
+#[test]
+fn the_stand_in_refuses_a_misused_copy_address_event_or_handle() {
+    let Some(Machine { project, .. }) = Machine::new(&[]) else { return };
+    project.write("misuse.cpp", include_str!("../stand_in/misuse.cpp"));
+    let mut command = Command::new("sh");
+    command.args(["-c", "${CXX:-c++} misuse.cpp -ldl && ./a.out"]).current_dir(project.path(""));
+    let said = String::from_utf8(use_stand_in(&mut command).output().unwrap().stdout).unwrap();
+    let expected = [
+        "2 0 0 0 1120",
+        "1 1 1 1 1 1 1 1 copies",
+        "0 1 101 0 1 0 1 1 frees",
+        "0 400 0 0 0 0 400 400 400 events",
+        "400 400 handles",
+    ];
+    assert_eq!(Vec::from_iter(said.lines()), expected);
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod cpu_calls;
 mod diff;
 mod durability;
 mod exec;
+mod exec_processes;
 mod expectations;
 mod explain;
 mod faults;
@@ -51,6 +52,8 @@ mod shipped;
 mod sim;
 mod sim_faults;
 mod sources;
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
 mod sweep;
 mod together;
 mod usage;

@@ -1,7 +1,7 @@
 //! A case that stays on the GPU gets the verdict and the figures that the host's path gives it.
 
-use crate::hip::use_stand_in;
 use crate::project::{Project, Ran, SPEC};
+use crate::stand_in::use_stand_in;
 use serde_json::{Value, json};
 
 /// Makes each of these functions a test through the stand-in for HIP, and one on a real GPU.

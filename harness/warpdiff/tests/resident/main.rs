@@ -2,6 +2,8 @@
 //! through the `hip` backend over the simulator.
 
 mod cases;
+#[path = "../stand_in/mod.rs"]
+mod stand_in;
 
 use cases::Effort;
 use std::io::Write;
@@ -67,23 +69,18 @@ fn a_gpu_gives_the_hosts_bits() {
 
 /// The runtime is chosen by a variable, so the test runs itself again with that set.
 fn through_the_stand_in(arch: &str, effort: &Effort) {
-    const RUNTIME: &str = "WARPDIFF_HIP_RUNTIME";
+    const GPUS: &str = "HIP_STANDIN_GPUS";
     let (program, thread) = (std::env::current_exe().unwrap(), std::thread::current());
     let name = thread.name().unwrap();
-    let library = program.with_file_name("libwarpdiff_hip_standin.so");
     match hip::toolchain(arch) {
         Err(why) => skip(&why),
-        Ok(toolchain) if std::env::var_os(RUNTIME).is_some_and(|set| set == library) => {
+        Ok(toolchain) if std::env::var_os(GPUS).is_some() => {
             cases::hold(&mut open(&*hip::device(0).unwrap(), &*toolchain), effort);
         }
         Ok(_) => {
             let mut again = Command::new(program);
-            again.args(["--exact", name]).env(RUNTIME, library).env("HIP_STANDIN_GPUS", arch);
-            let ran = again
-                .env_remove("HIP_VISIBLE_DEVICES")
-                .env_remove("ROCR_VISIBLE_DEVICES")
-                .output()
-                .unwrap();
+            again.args(["--exact", name]).env(GPUS, arch);
+            let ran = stand_in::use_stand_in(&mut again).output().unwrap();
             let said = String::from_utf8_lossy(&ran.stdout);
             assert!(
                 ran.status.success() && said.contains("1 passed"),

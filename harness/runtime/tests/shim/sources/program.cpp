@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +112,16 @@ extern "C" int run(const char* mode, const char* argument) {
   } else if (is(mode, "dlopen")) {
     char* file = strtok(strdup(argument), " ");
     return ((int (*)(long))dlsym(dlopen(file, RTLD_NOW), strtok(nullptr, " ")))(2);
+  } else if (is(mode, "last thread")) {
+    pthread_t thread;
+    cudaSetDevice(0);
+    pthread_create(&thread, nullptr, count_to_100, nullptr);
+    pthread_exit(nullptr);
+  } else if (is(mode, "own handler")) {
+    signal(SIGSEGV, [](int) { _exit(0); });
+    run("pages", nullptr);
+    puts("");
+    run("crash", nullptr);
   } else if (is(mode, "time")) {
     printf("%ld", time(nullptr));
   }

@@ -2,8 +2,8 @@
 
 mod probes;
 
-use crate::hip::use_stand_in;
 use crate::project::{Project, Ran};
+use crate::stand_in::use_stand_in;
 use serde_json::{Value, json};
 
 /// Qualifies the stand-in's GPU, unless hiprtc is absent.
