@@ -57,10 +57,6 @@ impl Process {
     }
 
     fn answer(&mut self, call: &Call, handler: &mut dyn Handler) -> Result<u64, Fault> {
-        // Before ROCm 7 the runtime exported the compiler's functions too. That needs no GPU.
-        if call.name.starts_with("hiprtc") {
-            return self.forward().ok_or_else(|| call.unsupported());
-        }
         if let Some(side) = self.side {
             linkage::check_call(call, side)?;
         }
