@@ -7,10 +7,10 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from conftest import SCHEMA
 from warpdiff import _client
 
 HARNESS = Path(__file__).parents[2]
+SCHEMA = HARNESS.parent / "docs/report.schema.json"
 FIXTURES = HARNESS / "warpdiff/tests/fixtures"
 
 
