@@ -12,7 +12,7 @@ use warpdiff_simt::Usage;
 
 /// Each access to a page that host and device share costs two signals. After so many in all, only
 /// the first on a page is looked at, until the next task is queued.
-const MOST_STEPS: u64 = 50_000;
+const MOST_STEPS: u64 = 20_000;
 /// The most bytes that one instruction stores. A fault gives only the first of them.
 const WIDEST_STORE: u64 = 64;
 

@@ -1,5 +1,6 @@
 //! Programs from the vendors' compilers, on the emulated runtime.
 
+mod order;
 mod support;
 
 use support::{Built, build};

@@ -13,7 +13,7 @@ use warpdiff_hal::{Architecture, Build, Cache, Fault, Kind, Module, RunOptions, 
 use warpdiff_runtime::child::{self, Ending, Gpu, Program, Ran};
 use warpdiff_runtime::record::{LaunchStart, Record, Recorder};
 use warpdiff_runtime::types::Types;
-use warpdiff_runtime::{Outcome, Runtime, Shim, Watcher, context};
+use warpdiff_runtime::{Departed, Outcome, Runtime, Shim, Watcher, context};
 use warpdiff_vendors::whole::{Compiler, Output, Request, Target};
 
 /// The program's file, as a module's image.
@@ -97,8 +97,10 @@ fn simulate(
         Ok(runtime)
     };
     let ran = child::run(shim, program, Gpu::Emulated(architecture.side()), &mut start)?;
+    // `_exit` leaves work in the queue, which could still fail a program that seems to have passed.
+    let seems_well = ran.ending == Ending::Exited(0) && ran.fault.is_none();
     Ok(outcome(program, ran, |mut runtime| {
-        let found = runtime.take_outcome();
+        let found = if seems_well { runtime.finish(&mut Departed) } else { runtime.take_outcome() };
         (runtime.take_record().unwrap_or_default(), found)
     }))
 }

@@ -70,6 +70,24 @@ fn whatever_a_function_does_costs_its_test_alone(backend: &str) {
 }
 
 #[test]
+fn a_side_stream_or_a_staging_buffer_must_be_ordered_with_the_given_stream() {
+    let project = project_with(&["side_streams.cu", "side_streams.kernel.toml"]);
+    let ran = against_the_oracle(&project, "cpu", &[]);
+    for (way, verdict, words) in [
+        ("joined", "pass", ""),
+        ("unforked", "fail/race", "the work before the call"),
+        ("unjoined", "fail/race", "the work after the call"),
+        ("staged", "pass", ""),
+        ("restaged", "fail/race", "the launch of `scale`"),
+        ("peeked", "fail/race", "`cudaMemcpyAsync`"),
+    ] {
+        let test = format!("side_streams.{way}");
+        let result = ran.gives(&test, verdict).result_on(&test, "cpu").to_string();
+        assert!(result.contains(words), "no {words:?} in {result}");
+    }
+}
+
+#[test]
 fn each_form_of_argument_arrives_on_a_simulator() {
     if simulators().contains(&"sim:gfx950") {
         each_form_of_argument_arrives("sim:gfx942");
