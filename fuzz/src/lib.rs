@@ -7,9 +7,9 @@
 //! Internal to warpdiff: this API may change in any release.
 
 use warpdiff_amdsim::{Disassembler, Executable};
-use warpdiff_cxx::diagnostics;
 use warpdiff_cxx::lexer::{self, Token};
 use warpdiff_cxx::strip;
+use warpdiff_cxx::{calls, diagnostics};
 use warpdiff_hal::{Architecture, Side, SourceFile, Sources};
 
 #[macro_export]
@@ -48,6 +48,22 @@ pub fn dump(bytes: &[u8]) -> bool {
 /// A program's debugging information, or a kernel's lowered name. This says whether it gives a type.
 pub fn host_types(bytes: &[u8]) -> bool {
     warpdiff_runtime::types::has_types(bytes)
+}
+
+/// A demangled declaration, against a call with one argument of each form.
+pub fn declaration(bytes: &[u8]) -> bool {
+    use warpdiff_hal::{Argument, Call, Place, Success};
+    let buffer = Argument::Buffer { name: "x".into(), dtype: None, on_host: false };
+    let pointers = Argument::Pointers { targets: vec![buffer.clone()], on_host: false };
+    let call = Call {
+        function: "f".into(),
+        arguments: vec![buffer, pointers, Argument::Struct(vec![Argument::Null]), Argument::Stream],
+        success: Success::ByType,
+        place: Place { file: "f.kernel.toml".into(), line: 1 },
+    };
+    let text = String::from_utf8_lossy(bytes).trim_end().to_owned();
+    _ = calls::recorded(0, &call, &[format!("warpdiff_entry::wd_type<{text}>()")]);
+    calls::parameters(&text).is_some_and(|parameters| calls::fit(&call, &parameters).is_ok())
 }
 
 /// A runner's JSON report.
@@ -184,6 +200,13 @@ mod tests {
     fn damaged_debugging_information_gives_sound_types_or_none() {
         let seed = include_bytes!("../seeds/host_types/kernel.so");
         survives(super::host_types, vec![seed], vec![0, 1, 0x13, 0x40, 0x7f, 0x80, 0xff]);
+    }
+
+    #[test]
+    fn a_damaged_declaration_is_read_or_refused() {
+        let seed = include_bytes!("../seeds/declaration/launcher.txt");
+        assert!(super::declaration(seed));
+        survives(super::declaration, vec![seed], b"<>()[],*& ".to_vec());
     }
 
     #[test]

@@ -176,6 +176,11 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
         #[test]
         fn any_text_is_read_without_a_panic(text in r"(array|[<>(),*&\[\] é]|float| const){0,24}") {
             for found in parameters(&format!("f({text})")).into_iter().flatten() {

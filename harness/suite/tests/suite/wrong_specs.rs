@@ -115,3 +115,26 @@ fn one_bad_spec_leaves_the_others() {
     let read: Vec<_> = folder.entries().into_iter().map(|e| (e.name, e.test.is_ok())).collect();
     assert_eq!(read, [("bad".into(), false), ("good".into(), true)]);
 }
+
+#[test]
+fn a_wrong_call_is_refused_with_its_cause() {
+    let head = SPEC.split("[[launch]]").next().unwrap();
+    for (rest, cause) in [
+        ("function = \"f\"\nargs = [\"x\", \"host(x)\"]", "both as host and as device memory"),
+        ("function = \"f\"\nargs = [\"host(null)\"]", "`host(…)` can't hold `null`"),
+        ("function = \"f\"\nargs = [\"cast(i32(1))\"]", "`cast(…)` can't hold"),
+        ("function = \"f\"\nargs = [\"host(x + rws)\"]", "unknown name `rws`"),
+        ("function = \"f\"\nargs = [[\"host(f32(1))\"]]", "can't point to a scalar"),
+        ("function = \"f\"\nargs = [{ pointers = [\"stream\"] }]", "no pointer into a buffer"),
+        ("function = \"f\"\nsuccess = 0.5", "`success` is not a value"),
+        ("function = \"f\"\ngrid = [1]", "unknown key `grid`"),
+        ("function = \"f(); g\"", "not the name of a function"),
+        (
+            "function = \"f\"\n[[launch]]\nkernel = \"k\"\ngrid = 1\nblock = 1\nargs = [\"x\"]",
+            "has both",
+        ),
+    ] {
+        let error = Folder::new().read(format!("{head}[[call]]\n{rest}")).unwrap_err();
+        assert!(error.message.contains(cause), "{rest}: {error}");
+    }
+}

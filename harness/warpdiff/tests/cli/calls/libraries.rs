@@ -6,9 +6,14 @@ use std::path::Path;
 
 fn in_example(folder: &str, args: &[&str]) -> Ran {
     let project = Project::new();
+    let example = repository().join("examples").join(folder);
+    for (file, bytes) in project.files(example.to_str().unwrap()) {
+        let copy = project.path("").join(file.strip_prefix(&example).unwrap());
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::write(copy, bytes).unwrap();
+    }
     let mut command = project.command(args);
-    command.arg("--out").arg(project.path("out")).env("POCL_CACHE_DIR", project.path("pocl"));
-    project.finish(command.current_dir(repository().join("examples").join(folder)))
+    project.finish(command.env("POCL_CACHE_DIR", project.path("pocl")))
 }
 
 /// Whether Debian's package with this file is installed. The test is skipped if not.
@@ -20,12 +25,12 @@ fn has(file: &str, package: &str) -> bool {
 }
 
 #[test]
-fn opencl_is_a_third_side() {
+fn the_kernel_and_opencl_agree_with_what_cublas_gave() {
     if has("/etc/OpenCL/vendors/pocl.icd", "pocl-opencl-icd")
         && has("/usr/include/CL/cl.h", "ocl-icd-opencl-dev")
     {
-        let fuzz = ["fuzz", "--reference", "cpu", "--backend", "cpu+opencl", "--cases", "4"];
-        in_example("calls", &fuzz).exits(0).gives("sgemm", "pass");
+        let ran = in_example("calls", &["run", "--backend", "cpu", "--backend", "cpu+opencl"]);
+        assert_eq!(ran.exits(0).result_on("sgemm", "cpu+opencl")["status"], "pass");
     }
 }
 

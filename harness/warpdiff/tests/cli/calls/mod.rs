@@ -114,6 +114,6 @@ args = ["y", "x", "i32(rows)", "i32(cols)"]"#;
     let ran = project.warpdiff(&["fuzz", "--reference", "cpu", "--backend", "cpu:wave64"]);
     let result = ran.exits(1).result("eight_rows");
     assert_eq!(result["params"], serde_json::json!({ "rows": 5, "cols": 1 }));
-    let replayed = project.warpdiff(&["replay", result["reproducer"].as_str().unwrap()]);
+    let replayed = project.warpdiff(&["replay", result["case"].as_str().unwrap()]);
     replayed.exits(1).gives("eight_rows", "fail/unwritten");
 }

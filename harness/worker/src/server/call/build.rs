@@ -38,7 +38,7 @@ impl Tools<'_> {
         }
         let entries = calls::entries(&build.calls);
         let flags = [&build.flags[..], &calls::link_options(build)].concat();
-        let linked = Build { flags, libraries: Vec::new(), ..build.clone() };
+        let linked = Build { flags, ..build.clone() };
         let module = match self.platform {
             _ if is_plain(build) => {
                 self.check_needs_no_device(build)?;
@@ -183,7 +183,12 @@ impl Tools<'_> {
             let reads = &std::mem::take(&mut module.reads);
             let compiled =
                 Compiled { sources, defines: &build.defines, flags: &build.flags, reads };
-            Ok((module, Inputs::find(&compiled)))
+            let mut inputs = Inputs::find(&compiled);
+            // An archive's code is copied in. A shared library is loaded afresh for each run.
+            let archives =
+                build.libraries.iter().filter(|file| file.extension() == Some("a".as_ref()));
+            inputs.paths.extend(archives.cloned());
+            Ok((module, inputs))
         })
     }
 }
