@@ -9,7 +9,7 @@ use std::io::Write as _;
 use std::path::Path;
 use warpdiff_cpu::HostCompiler;
 use warpdiff_cxx::calls::number_type;
-use warpdiff_cxx::{depfile, machine, sources};
+use warpdiff_cxx::{depfile, diagnostics, machine, sources};
 use warpdiff_hal::arena::{Arena, Poison};
 use warpdiff_hal::{Buffer, CompilerReads, Fault, Kind, Sources};
 use warpdiff_numerics::{Dtype, Tensor};
@@ -120,7 +120,8 @@ impl Compilation<'_> {
         let output = warpdiff_cxx::command::output(&mut command).map_err(unable)?;
         if !output.status.success() {
             let log = staged.restore_paths(String::from_utf8_lossy(&output.stderr).trim_end());
-            let fault = Fault::new(Kind::Compile, format!("{what} do not compile:\n{log}"));
+            let refusal = Fault::new(Kind::Compile, format!("{what} do not compile:"));
+            let fault = Fault { diagnostics: diagnostics::parse(log.lines()), ..refusal };
             return Err(machine::blame(fault, &log, scratch));
         }
         let files = depfile::read(&rule, scratch).map_err(unable)?;

@@ -70,13 +70,13 @@ fn a_function_from_source_takes_only_what_fits() {
         (
             "few",
             r#""select_all" # "host(x)", "host(y)""#,
-            "error/compile",
+            "fail/compile",
             "`select_all` is called with (the f32 buffer `x`, the f32 buffer `y`)",
         ),
     ];
     judge(&project, "plain.cpp", &own);
     let unlinked = against_the_oracle(&project, "cpu", &["--filter", "overload", "-D", "UNLINKED"]);
-    unlinked.gives("overload", "error/compile").says("elsewhere(float*, long)");
+    unlinked.gives("overload", "fail/compile").says("elsewhere(float*, long)");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_function_in_a_library_is_checked_by_its_mangled_name() {
             "error/spec",
             "ops::twice(double const*, double*, unsigned long)",
         ),
-        ("absent", r#""thrice" # "host(x)""#, "error/compile", "there is no function `thrice`"),
+        ("absent", r#""thrice" # "host(x)""#, "fail/compile", "there is no function `thrice`"),
     ];
     judge(&project, "libplain.so.1", &own);
 }
