@@ -63,7 +63,12 @@ impl Runtime {
     pub(super) fn pop_configuration(&mut self, call: &Call, host: &mut dyn Host) -> Reply {
         let [grid, block, shared, stream] = call.args();
         let own = self.settings.configurations.entry(call.thread).or_default();
-        let shape = own.pushed.pop().ok_or(Code::MissingConfiguration)?;
+        let Some(shape) = own.pushed.pop() else {
+            let what =
+                "a kernel is called as a plain function, with no `<<<…>>>`, and does not run";
+            self.report(call.fault(Kind::Resource, what));
+            return Err(Code::MissingConfiguration.into());
+        };
         own.was_popped = true;
         host.write(grid, shape.grid.map(u32::to_le_bytes).as_flattened())?;
         host.write(block, shape.block.map(u32::to_le_bytes).as_flattened())?;

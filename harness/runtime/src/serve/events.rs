@@ -37,7 +37,7 @@ impl Process {
                 let explanation = is_access.then(|| handler.explain_crash(&touch)).flatten();
                 let crash = self.crash.insert(Crash { signal, touch, explanation });
                 // In a worker it would be the end of warpdiff's own process, and of the explanation.
-                if is_access && self.id == std::process::id() {
+                if (is_access || signal == libc::SIGABRT) && self.id == std::process::id() {
                     return Err(crash.fault());
                 }
             }

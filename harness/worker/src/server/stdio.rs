@@ -85,18 +85,21 @@ pub fn keep_host_output() {
     }
     extern "C" fn at_signal(signal: libc::c_int) {
         pass_on();
-        // SAFETY: no pointers. The signal has its default action again.
-        unsafe { libc::raise(signal) };
+        // SAFETY: no pointers. The shim's handler may have called this one, and must not run again.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
     }
     // SAFETY: glibc lets a program assign its streams, and no other thread is printing. Zeros are a
     // valid `sigaction`, and the handlers last as long as the process.
     unsafe {
-        libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
+        libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IONBF, 0);
         stderr = stdout;
         libc::atexit(at_exit);
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = at_signal as *const () as usize;
-        action.sa_flags = libc::SA_RESETHAND | libc::SA_ONSTACK;
+        action.sa_flags = libc::SA_ONSTACK;
         for signal in [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }

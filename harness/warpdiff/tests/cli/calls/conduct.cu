@@ -12,7 +12,7 @@ __global__ void scale(float* y, const float* x, float factor, int n) {
 }
 
 // As in the spec's [derived].
-enum Conduct { sound, cached, forks, unread, fails, throws, exits, crashes, hangs, overruns, checked, astray };
+enum Conduct { sound, cached, forks, unread, fails, throws, exits, crashes, hangs, overruns, checked, astray, aborts };
 
 cudaError_t twice(float* y, const float* x, size_t n, cudaStream_t stream, Conduct conduct) {
     const int blocks = (n + 63) / 64;
@@ -47,6 +47,7 @@ cudaError_t twice(float* y, const float* x, size_t n, cudaStream_t stream, Condu
             scale<<<1, 64, 0, stream>>>(nullptr, x, 2, n);
             if (cudaDeviceSynchronize() != cudaSuccess) exit(1);
             break;
+        case aborts: printf("out of range"); abort();
         case astray: stream = 0; break;
         case sound: break;
     }

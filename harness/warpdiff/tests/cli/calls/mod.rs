@@ -41,8 +41,9 @@ fn whatever_a_function_does_costs_its_test_alone(backend: &str) {
         ("unread", "fail/resource", "`twice` left the error"),
         ("fails", "fail/crash", "`twice` returned 801, and success is 0"),
         ("throws", "fail/crash", "`twice` threw an exception: bad shape"),
-        ("exits", "fail/crash", "giving up"),
-        ("crashes", "fail/crash", "SIGSEGV"),
+        ("exits", "fail/crash", "`twice`"),
+        ("aborts", "fail/crash", "`twice`"),
+        ("crashes", "fail/crash", "invalid address"),
         ("overruns", "fail/out-of-bounds", "`y`"),
     ] {
         let test = format!("conduct.{conduct}");
@@ -50,7 +51,7 @@ fn whatever_a_function_does_costs_its_test_alone(backend: &str) {
         let result = ran.gives(&test, verdict).result(&test).to_string();
         assert!(result.contains(words), "no {words:?} in {result}");
     }
-    ran.says("no <b>luck</b>");
+    ran.says("no <b>luck</b>").says("giving up").says("out of range");
     if backend != "gpu" {
         ran.gives("conduct.checked", "fail/out-of-bounds").gives("conduct.astray", "fail/race");
     }

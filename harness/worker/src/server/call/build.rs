@@ -9,8 +9,8 @@ use warpdiff_cpu::HostCompiler;
 use warpdiff_cxx::inputs::{Compiled, Inputs};
 use warpdiff_cxx::{calls, sources};
 use warpdiff_hal::{
-    Architecture, Argument, Build, Cache, Call, Fault, Kind, Module, SharedLibrary, Side,
-    SourceFile, Sources, Toolchain, Unit,
+    Architecture, Argument, Build, Cache, Call, Diagnostic, Fault, Kind, Module, SharedLibrary,
+    Side, SourceFile, Sources, Toolchain, Unit,
 };
 use warpdiff_image::functions::{self, Function};
 use warpdiff_image::prebuilt::{COMPILER, unbundle};
@@ -201,13 +201,16 @@ fn needs_device(call: &Call) -> bool {
 }
 
 /// Says what the spec passes, where the compiler has refused an entry.
-fn name_the_call(fault: Fault, all: &[Call]) -> Fault {
-    let is_refused =
-        |call: &&Call| fault.errors().any(|error| error.place.as_ref() == Some(&call.place));
-    match all.iter().find(is_refused) {
-        Some(call) => fault
-            .note(format!("`{}` is called with ({})", call.function, calls::describe(&call.arguments)))
-            .help("`function` must be a host function, with all its template arguments, and `args` must have one for each parameter"),
-        None => fault,
-    }
+fn name_the_call(mut fault: Fault, all: &[Call]) -> Fault {
+    let is_about = |said: &Diagnostic, call: &Call| said.place.as_ref() == Some(&call.place);
+    let is_refused = |call: &&Call| fault.errors().any(|error| is_about(error, call));
+    let Some(call) = all.iter().find(is_refused) else { return fault };
+    // The line that it quotes there is the entry, which the user never wrote.
+    let quoting = fault.diagnostics.iter_mut().filter(|said| is_about(said, call));
+    quoting.for_each(|said| said.lines.truncate(1));
+    let given = calls::describe(&call.arguments);
+    fault.note(format!("`{}` is called with ({given})", call.function)).help(
+        "`function` must be a host function, with all its template arguments, and `args` must have \
+         one for each parameter",
+    )
 }

@@ -84,7 +84,8 @@ impl Site for Emulated {
         seen.warnings.extend(outcome.warnings);
         seen.approximations = outcome.approximations;
         *seen.lane_instructions.get_or_insert(0) += outcome.lane_instructions;
-        if outcome.launches == 0 && returned.is_ok() && call.buffers().any(|(_, on_host)| on_host) {
+        let has_work = call.buffers().count() > 0 && buffers.iter().all(|bytes| !bytes.is_empty());
+        if outcome.launches == 0 && returned.is_ok() && has_work {
             let what = format!("`{}` launched no kernel in some cases", call.function);
             seen.warnings.push(Fault::located(Kind::Spec, vec![call.place.clone()], what));
         }
