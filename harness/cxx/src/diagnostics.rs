@@ -107,7 +107,7 @@ fn first_line(line: &str) -> Diagnostic {
         column: number("column"),
         cause: cause.to_owned(),
         names: QUOTED.captures_iter(cause).filter_map(only_group).collect(),
-        missing_header: MISSING_HEADER.captures(cause).and_then(only_group),
+        missing_header: part("file").and(MISSING_HEADER.captures(cause)).and_then(only_group),
         lines: vec![line.to_owned()],
     }
 }

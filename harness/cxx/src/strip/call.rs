@@ -79,7 +79,7 @@ pub fn needed_by(
         let refused = refused(&fault, &outline);
         let is_hopeless = refused.keys().any(|&id| is_called_by(entry, id, &outline));
         // Later errors are about what was taken away, and the first are those to mend.
-        first.get_or_insert_with(|| annotate(fault, &refusal, &reach));
+        first.get_or_insert_with(|| annotate(fault, &refusal, &reach, &includes));
         if is_hopeless || !explain::count(&mut refusals, &refused) {
             break;
         }
@@ -116,15 +116,16 @@ fn missing_header(refusal: &Fault) -> Option<&String> {
     refusal.errors().find_map(|error| error.missing_header.as_ref())
 }
 
-fn annotate(mut fault: Fault, refusal: &Fault, reach: &Reach) -> Fault {
-    if let Some(header) = missing_header(refusal) {
-        fault = fault.note(format!("the compiler has no `{header}`, so it was left out"));
-        fault = fault.help(match includes::uses_torch(reach) {
-            true => "a function that uses PyTorch's tensors needs its headers in `include`",
-            false => "if the function needs that header, add its folder to `include`",
-        });
+fn annotate(fault: Fault, refusal: &Fault, reach: &Reach, includes: &Includes) -> Fault {
+    let Some(first) = missing_header(refusal) else { return fault };
+    if includes::uses_torch(reach) {
+        let help = "a function that uses more of PyTorch than Half and BFloat16 needs its headers \
+                    in `include`; without them, a [[launch]] can test its kernel";
+        return fault.help(help);
     }
-    fault
+    let headers = list(IndexSet::<_>::from_iter(includes.absent.iter().chain([first])));
+    let fault = fault.note(format!("of {headers}, any that the compiler lacks were left out"));
+    fault.help("if the function needs one, add its folder to `include`")
 }
 
 /// The warning that says why the file was not built whole, and what the build lacks.

@@ -200,7 +200,7 @@ impl Driver for Hip {
         if let Frontend::Clang(clang) = &self.frontend {
             options.extend(clang.hip_headers());
         }
-        options.extend(flags);
+        options.extend(if file.language == Language::Gpu { flags } else { for_host(flags) });
         for option in file.host_options() {
             options.extend((file.language == Language::Gpu).then(|| "-Xarch_host".to_owned()));
             options.push(option.to_owned());
@@ -211,11 +211,14 @@ impl Driver for Hip {
 
     fn linker(&self, build: &Build, options: &[String]) -> Command {
         let mut command = self.program.command();
-        if matches!(self.frontend, Frontend::Clang(_)) {
-            command.arg("--driver-mode=g++");
-        }
-        // Without an architecture hipcc would ask this machine's GPUs for theirs.
-        command.args(hipcc::options(&self.arch, build).0).arg("-Qunused-arguments");
+        let flags = hipcc::options(&self.arch, build).0;
+        match self.frontend {
+            Frontend::Clang(_) => command.arg("--driver-mode=g++").args(for_host(flags)),
+            // Without an architecture it would ask this machine's GPUs for theirs.
+            Frontend::Hipcc { .. } => command.args(flags),
+        };
+        command.arg("-Qunused-arguments");
+        // The OpenMP runtime is in the compiler's own install.
         if build.flags.iter().any(|flag| flag == "-fopenmp") {
             let folder = self.program.include().with_file_name("lib");
             command.arg(format!("-L{}", folder.display()));
@@ -232,6 +235,12 @@ impl Driver for Hip {
         module.warnings.extend(warning);
         module.lacks_ocp_fp8 = lacks_ocp_fp8;
     }
+}
+
+/// The flags without the GPU's name, which beside `-fopenmp` would ask for OpenMP's offloading.
+fn for_host(mut flags: Vec<String>) -> Vec<String> {
+    flags.retain(|flag| !flag.starts_with("--offload-arch="));
+    flags
 }
 
 /// An offload bundle of one code object, after the empty entry for the host that HIP expects.

@@ -4,3 +4,4 @@ mod compilers;
 mod host_code;
 mod port;
 mod support;
+mod whole;

@@ -41,6 +41,28 @@ fn ordinary_files_run_on_wide_waves_and_compile_for_both_vendors() {
     }
 }
 
+#[test]
+fn pytorchs_numbers_are_supplied_and_the_result_says_so() {
+    let project = Project::recorded("cpu", &["k"]);
+    project.write("kernels/k.cu", include_str!("sources/torch_numbers.cu"));
+    for backend in ["cpu", "sim:sm_90", "sim:gfx942"] {
+        let Some(ran) = project.run(backend).unless_unavailable() else { continue };
+        ran.exits(0).says("`c10::Half` and `c10::BFloat16` came from warpdiff's own stand-in");
+    }
+}
+
+#[test]
+fn a_call_keeps_what_it_needs_of_a_file_whose_headers_are_absent() {
+    let project = Project::recorded("cpu", &["k"]);
+    let call = "[[call]]\nfunction = \"twice\"\nargs = [\"x\", \"y\", \"i32(n)\"]";
+    project.spec("k", &format!("{}{call}", SPEC.split("[[launch]]").next().unwrap()));
+    project.write("kernels/k.cu", include_str!("sources/without_headers.cu"));
+    project.run("cpu").exits(0).says("was set aside: `handle`").says("`main`");
+    // The overload that was set aside is now the better one, and the other must not take its place.
+    project.edit("kernels/k.cu", "factor(gain)", "factor(2)");
+    project.run("cpu").gives("k", "fail/compile").says("cublasGain");
+}
+
 /// A project whose kernel is on lines 4 to 7, between `before` and a `main`.
 fn with_host_code(before: [&str; 3], body: &str) -> Project {
     let project = Project::recorded("cpu", &["k"]);

@@ -32,6 +32,7 @@
 #define hipGridDim_y gridDim.y
 #define hipGridDim_z gridDim.z
 
+#ifdef __CUDA_ARCH__
 // Without a mask, the whole warp takes part.
 #define __shfl(...) __shfl_sync(0xffffffffu, __VA_ARGS__)
 #define __shfl_up(...) __shfl_up_sync(0xffffffffu, __VA_ARGS__)
@@ -42,9 +43,23 @@
 #define __match_all(...) (0ULL + __match_all_sync(0xffffffffu, __VA_ARGS__))
 
 // These can't be macros: libcu++ and libstdc++ have classes of the same names.
-#ifdef __CUDACC__
 __device__ inline int __any(int vote) { return __any_sync(0xffffffffu, vote); }
 __device__ inline int __all(int vote) { return __all_sync(0xffffffffu, vote); }
+#elif defined(__CUDACC__)
+// The host's pass only reads device code. There CUDA may still declare some of these itself.
+#define WARPDIFF_DECLARE(Result, name) \
+    template <class T, class... Rest>  \
+    __device__ Result name(T, Rest...);
+WARPDIFF_DECLARE(T, __shfl)
+WARPDIFF_DECLARE(T, __shfl_up)
+WARPDIFF_DECLARE(T, __shfl_down)
+WARPDIFF_DECLARE(T, __shfl_xor)
+WARPDIFF_DECLARE(unsigned long long, __ballot)
+WARPDIFF_DECLARE(unsigned long long, __match_any)
+WARPDIFF_DECLARE(unsigned long long, __match_all)
+WARPDIFF_DECLARE(int, __any)
+WARPDIFF_DECLARE(int, __all)
+#undef WARPDIFF_DECLARE
 #endif
 
 #define safeAtomicAdd atomicAdd
