@@ -103,6 +103,14 @@ pub fn program(bytes: &[u8]) -> bool {
     let signatures = (0..kernels.headings().count()).map(|index| kernels.signature(index));
     let names: Vec<_> = signatures.map(|kernel| kernel.heading.expression).collect();
     strip::first_attempt(&sources, &names);
+    for launcher in kernels.headings().flat_map(|kernel| kernels.launchers_of(&kernel.name)) {
+        for launch in &launcher.launches {
+            let constant = |name: &str| kernels.constant(name);
+            let scope =
+                warpdiff_cxx::formula::Scope::new(&launcher.code[..launch.position], &constant);
+            launch.configuration.iter().for_each(|words| _ = scope.dimensions(words));
+        }
+    }
     !names.is_empty()
 }
 

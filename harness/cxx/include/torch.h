@@ -81,6 +81,7 @@ struct alignas(2) BFloat16 {
     WARPDIFF_OPERATOR(Number, -)                                        \
     WARPDIFF_OPERATOR(Number, *)                                        \
     WARPDIFF_OPERATOR(Number, /)                                        \
+    __device__ inline Number __ldg(const Number* at) { return *at; }    \
     WARPDIFF_BOTH Number operator-(const Number& a) { return -float(a); }
 WARPDIFF_OPERATORS(Half)
 WARPDIFF_OPERATORS(BFloat16)

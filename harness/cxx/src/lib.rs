@@ -15,6 +15,7 @@ pub mod calls;
 pub mod command;
 pub mod depfile;
 pub mod diagnostics;
+pub mod formula;
 pub mod headers;
 pub mod inputs;
 pub mod lexer;

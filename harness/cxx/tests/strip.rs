@@ -264,6 +264,7 @@ fn no_text_makes_it_panic() {
         assert_eq!(stripped(&sources)[0].matches('\n').count(), text.matches('\n').count());
         let kernels = Kernels::of(&sources, &Default::default());
         (0..kernels.headings().count()).for_each(|index| _ = kernels.signature(index));
+        kernels.headings().for_each(|kernel| _ = kernels.launchers_of(&kernel.name));
     }
 }
 

@@ -149,10 +149,11 @@ impl Verdict {
         Self { result, suspects, start, failures: Vec::new(), furthest: None, elements: 0 }
     }
 
-    /// Warns of settings in the test's spec that may never apply.
+    /// Warns of settings in the test's spec that may never apply, and of guesses nobody has checked.
     pub fn check_spec(&mut self, entry: &Entry, target: &Target) {
         let unknown = entry.test.iter().flat_map(|test| test.unknown_architectures(target));
         self.result.warnings.extend(unknown.map(|warning| warning.to_string()));
+        self.result.warnings.extend(entry.test.iter().filter_map(Test::unchecked_guesses));
     }
 
     /// Notes what the compiler had to say.

@@ -53,7 +53,7 @@ pub use recipe::{
     Change, Edit, Given, Level, Origin, Plant, Planted, Recipe, Special, Unplantable,
 };
 pub use target::{Target, is_toolkit};
-pub use test::Test;
+pub use test::{GUESS, Test};
 
 /// A JSON Schema of a spec, for editors.
 pub const SCHEMA: &str = include_str!("../kernel.schema.json");

@@ -28,6 +28,8 @@ mod halves;
 mod headers;
 mod heads;
 mod includes;
+mod launchers;
+mod launches;
 mod macros;
 mod outline;
 mod parse;
@@ -41,6 +43,9 @@ mod words;
 
 pub use call::{for_call, needed_by};
 pub(crate) use edit::STAND_INS;
+pub use launchers::Launcher;
+pub use launches::{Launch, Words};
+pub(crate) use signature::scalar_size;
 pub use signature::{Heading, Kernels, Signature, Type, Variable};
 
 use explain::list;

@@ -3,6 +3,7 @@
 
 use super::fate::{Refusals, Stage};
 use super::heads::HostTypes;
+use super::launches::{self, Launch};
 use super::outline::Outline;
 use super::parse::{self, Parser, Sort, children, declarators};
 use super::reach::{Reach, Request};
@@ -10,7 +11,7 @@ use super::read::{Declaration, Part, Role};
 use super::tokens::{self, Token, join, text};
 use indexmap::IndexMap;
 use regex::Regex;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 use tree_sitter::Node;
 use warpdiff_hal::{Place, Sources};
@@ -20,8 +21,8 @@ use warpdiff_numerics::Dtype;
 const SCALARS: &[(&str, Dtype)] = &[
     ("double", Dtype::F64),
     ("float", Dtype::F32),
-    ("(?:nv_)?half", Dtype::F16),
-    ("(?:nv|hip)_bfloat16", Dtype::Bf16),
+    ("(?:nv_)?half|Half", Dtype::F16),
+    ("(?:nv|hip)_bfloat16|BFloat16", Dtype::Bf16),
     ("(?:nv|hip)_fp8_e4m3", Dtype::F8E4M3),
     ("(?:nv|hip)_fp8_e5m2", Dtype::F8E5M2),
     ("(?:signed )?char|int8_t", Dtype::I8),
@@ -62,7 +63,7 @@ pub struct Variable {
     pub ty: Type,
 }
 
-/// A `__global__` function.
+/// A `__global__` function, or one that launches it.
 #[derive(Clone, Debug)]
 pub struct Heading {
     /// Its bare name.
@@ -90,27 +91,28 @@ pub struct Signature {
     pub max_threads: Option<u32>,
     /// The tokens of its body, with macros expanded.
     pub body: Vec<String>,
-    /// Where host code first launches it, and that launch on one line.
-    pub launch: Option<(Place, String)>,
+    /// Each function that it calls, with the position of each argument which that only reads.
+    pub readers: HashSet<(String, usize)>,
 }
 
 /// The kernels that a snapshot defines.
 pub struct Kernels<'a> {
-    outline: Outline<'a>,
+    pub(super) outline: Outline<'a>,
     host_types: HostTypes,
-    /// For each name, the file and the tokens of its first launch.
-    launches: HashMap<String, (usize, Vec<Token<'a>>)>,
+    pub(super) launches: Vec<Launch>,
+    /// For each kernel's name, the index of its first launch.
+    first_launches: HashMap<String, usize>,
     found: Vec<Found>,
 }
 
-struct Found {
-    heading: Heading,
+pub(super) struct Found {
+    pub heading: Heading,
     /// The index of its declaration, and of the part of that.
     index: (usize, usize),
     /// Its parameters, in their brackets.
     parameters: String,
     /// The arguments of a template, by their parameters' names.
-    given: IndexMap<String, String>,
+    pub given: IndexMap<String, String>,
 }
 
 impl<'a> Kernels<'a> {
@@ -119,11 +121,15 @@ impl<'a> Kernels<'a> {
         let defines: Vec<_> =
             defines.iter().map(|(name, value)| format!("{name} {value}")).collect();
         let outline = Outline::of(sources, &defines);
-        let (host_types, launches) = (HostTypes::of(&outline, |_| false), launches(&outline));
-        let mut kernels = Self { outline, host_types, launches, found: Vec::new() };
+        let (host_types, launches) = (HostTypes::of(&outline, |_| false), launches::all(&outline));
+        let names = launches.iter().map(|launch| launch.kernel.clone());
+        let first_launches = names.zip(0..launches.len()).rev().collect();
+        let mut kernels = Self { outline, host_types, launches, first_launches, found: Vec::new() };
         let mut found = IndexMap::new();
         for (id, declaration) in kernels.outline.outer().iter().enumerate() {
-            for kernel in (0..declaration.parts.len()).filter_map(|part| kernels.find((id, part))) {
+            for kernel in (0..declaration.parts.len())
+                .filter_map(|part| kernels.find((id, part), Role::Kernel))
+            {
                 found.entry(kernel.heading.expression.clone()).or_insert(kernel);
             }
         }
@@ -138,7 +144,7 @@ impl<'a> Kernels<'a> {
 
     /// The signature of the kernel with this index among the [`Self::headings`].
     pub fn signature(&self, index: usize) -> Signature {
-        let Found { heading, index: (id, part), parameters, given } = &self.found[index];
+        let found @ Found { heading, index: (id, part), given, .. } = &self.found[index];
         let (outline, declaration) = (&self.outline, &self.outline.declarations[*id]);
         let head = &declaration.parts[*part].head;
         let bound = head.iter().position(|it| it.text == "__launch_bounds__");
@@ -156,25 +162,32 @@ impl<'a> Kernels<'a> {
         };
         let reach = Reach::of(outline, request);
         let mut reader = Reader { outline, parser: Parser::new(), given };
-        let launch = self.launches.get(&heading.name);
+        let body = reader.body(declaration, &heading.name);
         Signature {
             heading: heading.clone(),
             has_dynamic_shared: ["extern", "__shared__"].iter().all(|it| reach.words.has(it))
                 || reach.words.has("HIP_DYNAMIC_SHARED"),
             max_threads: bound.and_then(|it| it.parse().ok()),
-            parameters: reader.variables(&format!("void f{parameters};"), 0),
+            parameters: self.parameters(found),
             constants: reader.constants(&reach),
-            body: reader.body(declaration, &heading.name),
-            launch: launch
-                .map(|(file, all)| (outline.place((*file, all[0].bytes.start)), join(all))),
+            readers: self.readers(&body),
+            body,
         }
     }
 
-    /// The kernel that a part defines, if it does.
-    fn find(&self, index: (usize, usize)) -> Option<Found> {
+    pub(super) fn parameters(
+        &self,
+        Found { parameters, given, .. }: &Found,
+    ) -> Option<Vec<Variable>> {
+        let mut reader = Reader { outline: &self.outline, parser: Parser::new(), given };
+        reader.variables(&format!("void f{parameters};"), 0)
+    }
+
+    /// The function that a part defines, if it does and has this role.
+    pub(super) fn find(&self, index: (usize, usize), role: Role) -> Option<Found> {
         let declaration = &self.outline.declarations[index.0];
         let part = &declaration.parts[index.1];
-        if part.role != Role::Kernel || part.head.last()?.text != "}" {
+        if part.role != role || part.head.last()?.text != "}" {
             return None;
         }
         let name = part.names.last()?.clone();
@@ -183,7 +196,13 @@ impl<'a> Kernels<'a> {
         let open = tokens::skip_angles(&head, at + 1).unwrap_or(at + 1);
         let all = self.outline.files[declaration.file].within(&declaration.bytes);
         let is_flat = !all.windows(3).any(|it| it[0].text == "threadIdx" && it[2].text == "y");
-        let given = arguments(&head, self.launches.get(&name).map_or(&[], |it| &it.1), is_flat);
+        let used = match self.first_launches.get(&name) {
+            _ if text(&head, 0) != "template" => Vec::new(),
+            _ if role == Role::Host => self.called_with(&name),
+            Some(&first) => launches::settled_arguments(&self.outline, &self.launches[first]),
+            None => Vec::new(),
+        };
+        let given = arguments(&head, &used, is_flat);
 
         let mut expression = [&part.scope[..], &[join(&head[at..open])]].concat().join("::");
         if !given.is_empty() {
@@ -196,24 +215,6 @@ impl<'a> Kernels<'a> {
     }
 }
 
-fn launches<'a>(outline: &Outline<'a>) -> HashMap<String, (usize, Vec<Token<'a>>)> {
-    let mut found = HashMap::new();
-    for (file, lines) in outline.files.iter().enumerate() {
-        let code = &lines.code;
-        for (at, token) in
-            code.iter().enumerate().filter(|(_, it)| !outline.named(&it.text).is_empty())
-        {
-            let chevrons = tokens::skip_angles(code, at + 1).unwrap_or(at + 1);
-            if text(code, chevrons) == "<<<" {
-                found.entry(token.text.to_string()).or_insert_with(|| {
-                    (file, code[at..].iter().take_while(|it| it.text != ";").cloned().collect())
-                });
-            }
-        }
-    }
-    found
-}
-
 struct Reader<'o, 'a> {
     outline: &'o Outline<'a>,
     parser: Parser,
@@ -221,15 +222,8 @@ struct Reader<'o, 'a> {
 }
 
 impl<'a> Reader<'_, 'a> {
-    /// A declaration's tokens, with macros expanded.
-    fn expanded(&self, declaration: &Declaration) -> Vec<Token<'a>> {
-        let all = self.outline.files[declaration.file].within(&declaration.bytes);
-        let code: Vec<_> = all.iter().filter(|it| !it.is_directive()).cloned().collect();
-        self.outline.macros.expand(&code, (declaration.file, declaration.bytes.end))
-    }
-
     fn body(&self, declaration: &Declaration, name: &str) -> Vec<String> {
-        let all = self.expanded(declaration);
+        let all = launches::expanded(self.outline, declaration);
         let after = all.iter().position(|it| it.text == name).unwrap_or(0);
         let start = (after..all.len()).find(|&at| all[at].text == "{").unwrap_or(after);
         let words = all[start..tokens::skip(&all, start)].iter();
@@ -311,7 +305,7 @@ impl<'a> Reader<'_, 'a> {
         let all = self.outline.named(name).iter().map(|&id| &self.outline.declarations[id]);
         let all = all.filter(|it| it.parts.iter().any(defines));
         let declaration = all.max_by_key(|it| self.is_switched_on(it))?;
-        let mut words = parse::plain(&self.expanded(declaration));
+        let mut words = parse::plain(&launches::expanded(self.outline, declaration));
         if text(&words, 0) == "template" {
             words.drain(..tokens::skip_angles(&words, 1)?);
         }
@@ -377,25 +371,37 @@ fn scalar(name: &str) -> Option<Type> {
     })
 }
 
+/// The bytes of a type of number, and whether it is a float.
+pub(crate) fn scalar_size(name: &str) -> Option<(usize, bool)> {
+    match scalar(name.trim_start_matches("const ").rsplit("::").next()?.trim())? {
+        Type::Scalar(dtype) => Some((dtype.size(), dtype.is_float())),
+        _ => None,
+    }
+}
+
 /// An argument for each of a template's parameters: the launch's where that is a plain value,
 /// else its default, else a common one. `is_flat` is whether the kernel's blocks have one axis.
-fn arguments(head: &[Token], launch: &[Token], is_flat: bool) -> IndexMap<String, String> {
-    fn list<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
-        let inside = tokens::skip_angles(tokens, 1).map_or(&[][..], |end| &tokens[2..end - 1]);
-        let items = tokens::items(inside, tokens::outermost(inside));
-        items.into_iter().filter(|item| !item.is_empty()).collect()
-    }
-    let launched = list(launch);
+fn arguments(head: &[Token], launched: &[String], is_flat: bool) -> IndexMap<String, String> {
     let is_plain = |value: &String| {
-        scalar(value).is_some() || value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok()
+        scalar_size(value).is_some()
+            || scalar(value).is_some()
+            || !value.contains(char::is_alphabetic)
+            || value.parse::<bool>().is_ok()
     };
-    let argument = |(index, parameter): (usize, &[Token])| {
+    let argument = |index: usize, parameter: &[Token], earlier: &IndexMap<String, String>| {
         let end = parameter.iter().position(|it| it.text == "=").unwrap_or(parameter.len());
         let name = text(parameter, end.wrapping_sub(1)).to_owned();
         let is_block = ["block", "thread", "tpb"].iter().any(|it| name.to_lowercase().contains(it));
         let is_whole = parameter[..end].iter().any(|it| scalar(&it.text).is_some())
             && !tokens::mentions(&parameter[..end], &["("]);
-        let value = launched.get(index).map(|it| join(it));
+        // As in `k<scalar_t, silu<scalar_t>>`, an argument may use the one before it.
+        let value = launched.get(index).map(|written| {
+            let mut all = tokens::scan(written);
+            for token in &mut all {
+                earlier.get(&*token.text).into_iter().for_each(|it| token.text = it.into());
+            }
+            join(&all)
+        });
         let common = match text(parameter, 0) {
             "typename" | "class" => "float",
             "bool" => "false",
@@ -410,6 +416,11 @@ fn arguments(head: &[Token], launch: &[Token], is_flat: bool) -> IndexMap<String
         let name = if name.starts_with([')', ']']) { format!("#{index}") } else { name };
         (name, value.unwrap_or_else(|| common.to_owned()))
     };
-    let parameters = if text(head, 0) == "template" { list(head) } else { Vec::new() };
-    parameters.into_iter().enumerate().map(argument).collect()
+    let parameters =
+        if text(head, 0) == "template" { launches::template_arguments(head) } else { Vec::new() };
+    let mut given = IndexMap::new();
+    for (index, parameter) in parameters.into_iter().enumerate() {
+        given.extend([argument(index, parameter, &given)]);
+    }
+    given
 }

@@ -4,18 +4,33 @@
 //! What it gets wrong, the user corrects in the spec.
 
 use indexmap::{IndexMap, IndexSet};
+use std::collections::HashSet;
+use warpdiff_cxx::strip::{Signature, Type, Variable};
+use warpdiff_numerics::Dtype;
 
 /// How many definitions an index is followed through.
 const MOST_DEPTH: usize = 6;
 
 /// What a kernel does first with a pointer's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Access {
+    #[default]
     Reads,
     Writes,
     Updates,
     /// With atomics, whose order varies.
     Accumulates,
+}
+
+impl Access {
+    /// What it comes to when another follows it.
+    pub fn then(self, next: Self) -> Self {
+        match (self, next) {
+            (_, Self::Accumulates) => next,
+            (Self::Reads, Self::Writes | Self::Updates) => Self::Updates,
+            _ => self,
+        }
+    }
 }
 
 /// The range of an index.
@@ -31,7 +46,9 @@ pub(super) enum Extent {
 
 pub(super) struct Body<'a> {
     words: Vec<&'a str>,
-    sizes: &'a [&'a str],
+    /// The names of the kernel's whole-number parameters.
+    pub sizes: Vec<&'a str>,
+    readers: &'a HashSet<(String, usize)>,
     /// What each local variable starts as.
     locals: IndexMap<&'a str, std::ops::Range<usize>>,
     /// What each is compared with.
@@ -39,16 +56,21 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    /// `sizes` are the names of the kernel's whole-number parameters, and `structs` of its structs.
-    pub fn new(tokens: &'a [String], sizes: &'a [&'a str], structs: &[&str]) -> Self {
+    pub fn new(kernel: &'a Signature) -> Self {
+        let parameters = kernel.parameters.as_deref().unwrap_or_default();
+        let is_struct = |word: &str| {
+            parameters.iter().any(|it| it.name == word && matches!(it.ty, Type::Struct(_)))
+        };
         let mut words: Vec<&str> = Vec::new();
-        for word in tokens {
+        for word in &kernel.body {
             // A struct's fields are treated as parameters, by their own names.
-            if word != "." || words.pop_if(|last| structs.contains(last)).is_none() {
+            if word != "." || words.pop_if(|last| is_struct(last)).is_none() {
                 words.push(word);
             }
         }
-        let mut body = Self { words, sizes, locals: IndexMap::new(), bounds: IndexMap::new() };
+        let (locals, bounds) = Default::default();
+        let mut body =
+            Self { words, sizes: sizes(parameters), readers: &kernel.readers, locals, bounds };
         for at in 0..body.words.len() {
             let name = body.words[at];
             if !is_name(name) || body.word(at, -1) == "." {
@@ -57,7 +79,7 @@ impl<'a> Body<'a> {
             let value = || at + 2..body.end(at + 2, &[";", ",", "&", "&&", "|", "||", "?"]);
             match body.word(at, 1) {
                 "=" if !body.locals.contains_key(name) => _ = body.locals.insert(name, value()),
-                "<" | ">=" if !body.bounds.contains_key(name) && !sizes.contains(&name) => {
+                "<" | ">=" if !body.bounds.contains_key(name) && !body.sizes.contains(&name) => {
                     let bound =
                         body.size(value(), 0).filter(|bound| bound.contains(char::is_alphabetic));
                     body.bounds.extend(bound.map(|bound| (name, bound)));
@@ -159,44 +181,89 @@ impl<'a> Body<'a> {
         found
     }
 
-    pub fn access(&self, pointer: &str) -> Access {
-        let accesses = self.uses(pointer, 0).into_iter().map(|(at, _)| {
-            let mut after = at + 1;
-            if self.word(at, 1) == "[" {
-                after = self.end(at + 2, &[]) + 1;
-                after += if self.word(after, 0) == "." { 2 } else { 0 };
+    /// The opening bracket that a word is directly inside, and how many commas come between.
+    fn enclosing(&self, at: usize) -> Option<(usize, usize)> {
+        let (mut depth, mut commas) = (0, 0);
+        let opens = |&at: &usize| {
+            let word = self.words[at];
+            depth += i32::from(matches!(word, ")" | "]"));
+            depth -= i32::from(matches!(word, "(" | "["));
+            commas += usize::from(depth == 0 && word == ",");
+            depth < 0
+        };
+        let open = (0..at).rev().take_while(|&at| self.words[at] != ";").find(opens)?;
+        Some((open, commas))
+    }
+
+    /// The word before a bracket, and before any template's arguments there.
+    fn callee(&self, open: usize) -> usize {
+        let mut depth = 0;
+        let ends = |&at: &usize| {
+            depth += i32::from(self.words[at] == ">") - i32::from(self.words[at] == "<");
+            depth <= 0 && self.words[at] != "<"
+        };
+        (0..open).rev().find(ends).unwrap_or_default()
+    }
+
+    /// What one use of a pointer does. Casts and brackets are looked through, so that
+    /// `reinterpret_cast<float4*>(&x[i])[0]` counts as an element.
+    fn access_at(&self, at: usize) -> Access {
+        let (mut start, mut after, mut is_element) = (at, at + 1, false);
+        loop {
+            if self.word(after, 0) == "[" {
+                (after, is_element) = (self.end(after + 1, &[]) + 1, true);
             }
-            let call = [-2, -3].map(|step| self.word(at, step));
-            let is_element = after > at + 1 || self.word(at, -1) == "*";
-            match [self.word(after, 0), self.word(after, 1)] {
-                _ if call.iter().any(|callee| callee.starts_with("atomic")) => Access::Accumulates,
-                ["=", _]
-                    if self.words[after..self.end(after, &[";"])].contains(&self.words[at]) =>
-                {
-                    Access::Updates
+            after += if self.word(after, 0) == "." { 2 } else { 0 };
+            let is_prefix = !is_name(self.word(start, -2)) || self.word(start, -2) == "return";
+            match self.word(start, -1) {
+                "&" if is_prefix => (start, is_element) = (start - 1, false),
+                "*" if is_prefix && !is_element => (start, is_element) = (start - 1, true),
+                ")" if self.word(start, -2) == "*" => {
+                    start = self.enclosing(start - 1).map_or(0, |(open, _)| open);
                 }
-                ["=", _] => Access::Writes,
-                ["+=" | "-=" | "*=" | "/=" | "|=" | "&=" | "^=", _] => Access::Updates,
-                _ if is_element && self.word(at, -1) != "&" => Access::Reads,
-                _ if call
-                    .iter()
-                    .any(|callee| callee.starts_with("__ld") || callee.contains("load")) =>
-                {
-                    Access::Reads
+                _ if is_element => break,
+                _ => {
+                    let Some((open, position)) = self.enclosing(start) else {
+                        return Access::Writes;
+                    };
+                    let callee = self.callee(open);
+                    let name = self.words[callee];
+                    if is_name(name) && !name.ends_with("_cast") && name != "return" {
+                        return self.access_by(name, position);
+                    }
+                    start = if is_name(name) { callee } else { open };
+                    after = self.end(open + 1, &[]) + 1;
                 }
-                // It is handed to a function, which could have asked for `const`.
-                _ => Access::Writes,
             }
-        });
-        let accesses: Vec<_> = accesses.collect();
-        match accesses.first() {
-            _ if accesses.contains(&Access::Accumulates) => Access::Accumulates,
-            Some(Access::Reads) if accesses.iter().any(|&access| access != Access::Reads) => {
-                Access::Updates
-            }
-            Some(&first) => first,
-            None => Access::Reads,
         }
+        let is_again =
+            |other: usize| self.words[other] == self.words[at] && self.word(other, -1) != ".";
+        match self.word(after, 0) {
+            "=" if (after..self.end(after, &[";"])).any(is_again) => Access::Updates,
+            "=" => Access::Writes,
+            "+=" | "-=" | "*=" | "/=" | "|=" | "&=" | "^=" | "++" => Access::Updates,
+            _ => Access::Reads,
+        }
+    }
+
+    /// What a function does with a pointer that it is handed.
+    fn access_by(&self, function: &str, position: usize) -> Access {
+        let name = function.to_lowercase();
+        let reads = name.starts_with("__ld")
+            || name.contains("load")
+            || (name.starts_with("memcpy") && position > 0)
+            || self.readers.contains(&(function.to_owned(), position));
+        match reads {
+            _ if name.contains("atomic") => Access::Accumulates,
+            true => Access::Reads,
+            // It could have asked for `const`.
+            false => Access::Writes,
+        }
+    }
+
+    pub fn access(&self, pointer: &str) -> Access {
+        let accesses = self.uses(pointer, 0).into_iter().map(|(at, _)| self.access_at(at));
+        accesses.reduce(Access::then).unwrap_or(Access::Reads)
     }
 
     /// The axes of what a pointer points to, from the use that shows the most.
@@ -239,6 +306,13 @@ impl<'a> Body<'a> {
                 let multiplies = [-1, 1].iter().any(|&step| self.word(at, step) == "*");
                 strides.extend(multiplies.then(|| Extent::Bound(word.to_owned())));
             } else if let Some(value) = self.locals.get(word).filter(|_| depth < MOST_DEPTH) {
+                // `i % cols` ranges over the columns alone.
+                if let [_, "%", size] = self.words[value.clone()]
+                    && self.sizes.contains(&size)
+                {
+                    axes.insert(word, Extent::Bound(size.to_owned()));
+                    continue;
+                }
                 self.follow(&value.clone().collect::<Vec<_>>(), depth + 1, axes, strides);
             }
         }
@@ -247,4 +321,20 @@ impl<'a> Body<'a> {
 
 fn is_name(word: &str) -> bool {
     word.starts_with(|first: char| first.is_alphabetic() || first == '_')
+}
+
+/// The names of the whole numbers among the parameters and their fields.
+pub(super) fn sizes(variables: &[Variable]) -> Vec<&str> {
+    let mut found = Vec::new();
+    for Variable { name, ty } in variables {
+        match ty {
+            Type::Scalar(dtype) if !dtype.is_float() && *dtype != Dtype::Bool => {
+                found.push(&**name)
+            }
+            Type::Struct(fields) => found.extend(sizes(fields)),
+            _ => {}
+        }
+    }
+    found.retain(|name| !name.is_empty() && !super::spec::RESERVED.contains(name));
+    found
 }

@@ -1,19 +1,21 @@
 //! `init`: write specs for a file's kernels, or a small project that runs at once.
 
+mod call;
 mod guess;
+mod launch;
+mod plan;
 mod spec;
 
 use crate::context::path_argument;
 use crate::{Context, record};
 use indexmap::IndexMap;
-use std::collections::HashMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use warpdiff_cxx::sources;
-use warpdiff_cxx::strip::{Heading, Kernels};
+use warpdiff_cxx::strip::Kernels;
 use warpdiff_results::{
     FoundKernel, Problem, ProblemKind, Progress, Report, Scaffold, ScaffoldFile, shell_line,
 };
@@ -35,8 +37,10 @@ const EXAMPLE: [(&str, &str); 3] = [
 pub struct Init {
     /// The file to write specs for; without one, the example.
     pub source: Option<PathBuf>,
-    /// Only these of its kernels.
+    /// Only these of its kernels or launchers.
     pub kernels: Vec<String>,
+    /// Whether to write a `[[launch]]` even where there is a launcher to call.
+    pub launches: bool,
     /// The folders that have its headers.
     pub include: Vec<PathBuf>,
 }
@@ -128,37 +132,24 @@ fn specs(
         request.include.iter().map(|folder| real(folder)).collect::<Result<_, _>>()?;
     let sources = sources::gather(&source, &include, &defines).map_err(Problem::usage)?;
     let kernels = Kernels::of(&sources, &defines);
-    let chosen = choose(&Vec::from_iter(kernels.headings()), &request.kernels, &source)?;
 
     let settings = spec::Settings {
         source: relative(&source, folder),
         include: include.iter().map(|folder| relative(folder, folder)).collect(),
         defines,
     };
-    let (mut scaffold, mut files) = (Scaffold::default(), IndexMap::new());
-    // Overloads, specialisations and namespaces can share a name.
-    let mut counts = HashMap::new();
-    for (index, (kernel, chosen)) in kernels.headings().zip(chosen).enumerate() {
-        let count = counts.entry(&kernel.name).or_insert(0);
-        let mut names = std::iter::repeat_with(|| {
-            *count += 1;
-            match *count {
-                1 => folder.join(format!("{}.kernel.toml", kernel.name)),
-                count => folder.join(format!("{}_{count}.kernel.toml", kernel.name)),
-            }
-        });
-        let path = chosen.then(|| names.find(|path| !files.contains_key(path))).flatten();
-        let text = || with_schema(&spec::write(&kernels.signature(index), &settings));
-        files.extend(path.clone().map(|path| (path, text())));
-        scaffold.kernels.push(FoundKernel {
-            name: kernel.expression.clone(),
-            signature: kernel.text.clone(),
-            file: kernel.place.file.clone(),
-            line: kernel.place.line,
-            spec: path,
-        });
-    }
-    let files = Files::from_iter(files);
+    let plan = plan::Plan::of(&kernels, request, &source, &settings)?;
+    let path = |name: &String| folder.join(format!("{name}.kernel.toml"));
+    let found = kernels.headings().zip(&plan.tests).map(|(kernel, test)| FoundKernel {
+        name: kernel.expression.clone(),
+        signature: kernel.text.clone(),
+        file: kernel.place.file.clone(),
+        line: kernel.place.line,
+        spec: test.as_ref().map(path),
+    });
+    let mut scaffold = Scaffold { kernels: found.collect(), ..Scaffold::default() };
+    let files =
+        Files::from_iter(plan.specs.iter().map(|(name, text)| (path(name), with_schema(text))));
     let here = real(Path::new("."))?;
     let only = match &files[..] {
         [(path, _)] => Some(path_argument(&relative(path, &here))),
@@ -167,38 +158,12 @@ fn specs(
     let command = |name, flags: &[&str]| {
         shell_line([&["warpdiff", name], only.as_deref().as_slice(), flags].concat())
     };
-    scaffold.advice =
-        Some("Shapes, data and launches are guesses: compare them with your code.".into());
+    scaffold.advice = Some(format!(
+        "Compare each line marked `{}` with your code, and remove its mark.",
+        warpdiff_suite::GUESS
+    ));
     scaffold.next = vec![command("record", &["--backend", "cpu"]), command("run", &[])];
     Ok((scaffold, files))
-}
-
-/// Whether each kernel gets a spec: those named; else the file's own; else its headers'.
-fn choose(kernels: &[&Heading], names: &[String], source: &Path) -> Result<Vec<bool>, Problem> {
-    if kernels.is_empty() {
-        return Err(Problem::usage(format!(
-            "{} defines no __global__ function\nhelp: if its kernels are in a header, pass that \
-             header's folder with -I",
-            source.display()
-        )));
-    }
-    let is_called = |kernel: &Heading, name: &str| {
-        let qualified = kernel.expression.split('<').next();
-        [Some(&*kernel.name), Some(&*kernel.expression), qualified].contains(&Some(name))
-    };
-    if let Some(name) =
-        names.iter().find(|name| !kernels.iter().any(|kernel| is_called(kernel, name)))
-    {
-        let known: Vec<_> = kernels.iter().map(|kernel| format!("`{}`", kernel.name)).collect();
-        let (file, known) = (source.display(), known.join(", "));
-        return Err(Problem::usage(format!("{file} has no kernel `{name}`\nhelp: it has {known}")));
-    }
-    let has_own = kernels.iter().any(|kernel| kernel.place.file == source);
-    let chosen = |kernel: &&Heading| match names {
-        [] => kernel.place.file == source || !has_own,
-        _ => names.iter().any(|name| is_called(kernel, name)),
-    };
-    Ok(kernels.iter().map(chosen).collect())
 }
 
 /// The first line is how Taplo, and the editors that use it, find a schema.

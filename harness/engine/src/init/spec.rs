@@ -1,16 +1,16 @@
-//! The text of a first spec for a kernel.
+//! The parameters and buffers of a first spec, and its text.
 
-use super::guess::{Access, Body, Extent};
+use super::guess::Access;
 use indexmap::IndexMap;
 use std::path::{Path, PathBuf};
-use warpdiff_cxx::strip::{Signature, Type, Variable};
+use warpdiff_cxx::strip::{Heading, Launch, Type, Variable};
 use warpdiff_numerics::Dtype;
+use warpdiff_suite::GUESS;
 
 const PARAMS: &str = "\
 # Cases are drawn from these, and a failure is shrunk towards their least values.
 # Also: `step = 4`, `values = [64, 128]`, and at the top, `where = \"m * n <= 100000\"`.
-[params]
-";
+[params]";
 
 const BUFFERS: &str = "\
 # role: \"in\" must stay unchanged, \"out\" must be written in full, \"inout\" is filled and then
@@ -25,7 +25,8 @@ const BUFFERS: &str = "\
 ";
 
 /// The names that a spec has a use of its own for.
-const RESERVED: &[&str] = &["where", "warp_size", "iteration", "null", "inf", "nan", "pi"];
+pub(super) const RESERVED: &[&str] =
+    &["stream", "where", "warp_size", "iteration", "null", "inf", "nan", "pi"];
 
 /// What the command line gave, with paths from the spec's folder.
 pub(super) struct Settings {
@@ -34,103 +35,65 @@ pub(super) struct Settings {
     pub defines: IndexMap<String, String>,
 }
 
-pub(super) fn write(kernel: &Signature, settings: &Settings) -> String {
-    let parameters = kernel.parameters.as_deref().unwrap_or_default();
-    let sizes = sizes(parameters);
-    let structs = parameters.iter().filter(|parameter| matches!(parameter.ty, Type::Struct(_)));
-    let body = Body::new(
-        &kernel.body,
-        &sizes,
-        &structs.map(|parameter| &*parameter.name).collect::<Vec<_>>(),
-    );
-    let block = match kernel.max_threads {
-        _ if body.has(&["threadIdx", ".", "y"]) => vec![16, 16],
-        most => vec![launched_threads(kernel).or(most).unwrap_or(256)],
-    };
-    let mut spec = Spec::new(&body, &sizes, block);
-    let args: Vec<_> =
-        parameters.iter().map(|parameter| spec.argument(&parameter.name, &parameter.ty)).collect();
-    kernel.constants.iter().for_each(|constant| spec.constant(constant));
-    let grid = spec.grid();
-
-    let mut text = format!("# {}\n", kernel.heading.text);
-    text += &format!("source = {}\n", path(&settings.source));
-    if !settings.include.is_empty() {
-        text +=
-            &format!("include = {}\n", list(settings.include.iter().map(|folder| path(folder))));
-    }
-    if !settings.defines.is_empty() {
-        let defines =
-            settings.defines.iter().map(|(name, value)| format!("{name} = {}", quoted(value)));
-        text += &format!("defines = {{ {} }}\n", defines.collect::<Vec<_>>().join(", "));
-    }
-    if spec.accumulates {
-        text += "deterministic = false  # atomics add floats in any order\n";
-    }
-    text += &format!(
-        "\n{PARAMS}{}\n{BUFFERS}{}\n",
-        spec.params(),
-        spec.buffers.values().cloned().collect::<String>()
-    );
-    if let Some((place, launch)) = &kernel.launch {
-        let file = place.file.file_name().unwrap_or_default().display();
-        text += &format!("# {file}:{} has {launch}\n", place.line);
-    }
-    text += &format!("[[launch]]\nkernel = {}\n", quoted(&kernel.heading.expression));
-    text += &format!(
-        "grid = {}\nblock = {:?}\n",
-        list(grid.iter().map(|axis| quoted(axis))),
-        spec.block
-    );
-    if kernel.has_dynamic_shared {
-        let bytes = 8 * spec.block.iter().product::<u32>();
-        text += &format!("shared = {bytes}  # bytes of dynamic shared memory\n");
-    }
-    if kernel.parameters.is_none() {
-        text +=
-            "# The parameters could not be read. Each is a buffer's name, or like \"i32(n)\".\n";
-    }
-    text + &format!("args = {}\n", list(args))
+/// What the code suggests of a pointer's buffer.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Use {
+    pub access: Access,
+    /// `None` where its indices tell nothing.
+    pub shape: Option<Vec<String>>,
+    /// Whether its values may be sums.
+    pub sums: bool,
+    /// Whether the function fills it before its kernels use it.
+    pub is_cleared: bool,
+    /// Whether the function takes it in the host's memory.
+    pub on_host: bool,
+    /// What a kernel takes it for, where the function's own type for it is `void`.
+    pub element: Option<Type>,
 }
 
-/// The names of the whole numbers among the parameters and their fields.
-fn sizes(variables: &[Variable]) -> Vec<&str> {
-    let mut found = Vec::new();
-    for Variable { name, ty } in variables {
-        match ty {
-            Type::Scalar(dtype) if !dtype.is_float() && *dtype != Dtype::Bool => {
-                found.push(&**name)
-            }
-            Type::Struct(fields) => found.extend(sizes(fields)),
-            _ => {}
-        }
-    }
-    found.retain(|name| !name.is_empty() && !RESERVED.contains(name));
-    found
-}
-
-/// The size of a block in the file's own launch, if that is a number.
-fn launched_threads(kernel: &Signature) -> Option<u32> {
-    let (_, configuration) = kernel.launch.as_ref()?.1.split_once("<<<")?;
-    let (configuration, _) = configuration.split_once(">>>")?;
-    configuration.split(',').nth(1)?.trim().parse().ok()
-}
-
-struct Spec<'a> {
-    body: &'a Body<'a>,
-    sizes: &'a [&'a str],
-    block: Vec<u32>,
+/// The tables of a spec, as they are filled.
+#[derive(Default)]
+pub(super) struct Spec {
     /// Each parameter's range; `None` for a size, whose range depends on how many there are.
-    params: IndexMap<String, Option<&'static str>>,
+    pub params: IndexMap<String, Option<&'static str>>,
+    /// The values that the source gives.
+    pub derived: IndexMap<String, String>,
+    /// For each pointer.
+    pub uses: IndexMap<String, Use>,
     /// Each buffer's lines.
     buffers: IndexMap<String, String>,
     accumulates: bool,
 }
 
-impl<'a> Spec<'a> {
-    fn new(body: &'a Body<'a>, sizes: &'a [&'a str], block: Vec<u32>) -> Self {
-        let params = sizes.iter().map(|&name| (name.to_owned(), None)).collect();
-        Self { body, sizes, block, params, buffers: IndexMap::new(), accumulates: false }
+impl Spec {
+    /// All of the spec before its launch or call. `launches` are the source's own.
+    pub fn text(&self, heading: &Heading, launches: &[Launch], settings: &Settings) -> String {
+        let mut text = format!("# {}\nsource = {}\n", heading.text, path(&settings.source));
+        if !settings.include.is_empty() {
+            let folders = settings.include.iter().map(|folder| path(folder));
+            text += &format!("include = {}\n", list(folders));
+        }
+        if !settings.defines.is_empty() {
+            let defines =
+                settings.defines.iter().map(|(name, value)| format!("{name} = {}", quoted(value)));
+            text += &format!("defines = {{ {} }}\n", defines.collect::<Vec<_>>().join(", "));
+        }
+        if self.accumulates {
+            text += "deterministic = false  # atomics add floats in any order\n";
+        }
+        let mark = if self.params.is_empty() { String::new() } else { guess("the ranges") };
+        text += &format!("\n{PARAMS}{mark}\n{}\n", self.params());
+        if !self.derived.is_empty() {
+            let lines =
+                self.derived.iter().map(|(name, value)| format!("{name} = {}\n", quoted(value)));
+            text += &format!("[derived]\n{}\n", String::from_iter(lines));
+        }
+        text += &format!("{BUFFERS}{}\n", self.buffers.values().cloned().collect::<String>());
+        for Launch { place, text: launch, .. } in launches {
+            let file = place.file.file_name().unwrap_or_default().display();
+            text += &format!("# {file}:{} has {launch}\n", place.line);
+        }
+        text
     }
 
     /// A name that no parameter or buffer has yet.
@@ -138,6 +101,7 @@ impl<'a> Spec<'a> {
         let mut name = if wanted.is_empty() { "unnamed" } else { wanted }.to_owned();
         while RESERVED.contains(&&*name)
             || self.params.contains_key(&name)
+            || self.derived.contains_key(&name)
             || self.buffers.contains_key(&name)
         {
             name.push('_');
@@ -146,7 +110,7 @@ impl<'a> Spec<'a> {
     }
 
     /// What goes in `args` for a parameter or a field.
-    fn argument(&mut self, name: &str, ty: &Type) -> String {
+    pub fn argument(&mut self, name: &str, ty: &Type) -> String {
         match ty {
             Type::Scalar(dtype) => quoted(&format!("{dtype}({})", self.scalar(name, *dtype))),
             Type::Pointer(element, is_const) => quoted(&self.buffer(name, element, *is_const)),
@@ -159,13 +123,16 @@ impl<'a> Spec<'a> {
                 }
                 _ => quoted(&format!("fill in: the {length} elements of {name}, as a list")),
             },
+            _ if is_stream(ty) => quoted("stream"),
             Type::Unknown(written) => quoted(&format!("fill in: {written} {name}")),
         }
     }
 
     fn scalar(&mut self, name: &str, dtype: Dtype) -> String {
         let range = match dtype {
-            _ if self.sizes.contains(&name) => return name.to_owned(),
+            _ if self.params.contains_key(name) || self.derived.contains_key(name) => {
+                return name.to_owned();
+            }
             _ if dtype.is_float() && name.to_lowercase().contains("eps") => {
                 return "1e-5".to_owned();
             }
@@ -179,82 +146,56 @@ impl<'a> Spec<'a> {
     }
 
     fn buffer(&mut self, pointer: &str, element: &Type, is_const: bool) -> String {
-        let mut lines = String::new();
-        let (dtype, inner) = elements(element).unwrap_or_else(|| {
-            lines +=
-                &format!("# Give `{pointer}` a dtype and a shape that fit what it points to.\n");
-            (Dtype::F32, Vec::new())
-        });
-        let axes = self.body.shape(pointer).unwrap_or_else(|| match self.sizes {
-            [] => vec![Extent::Threads(0)],
-            sizes => sizes.iter().take(3).map(|&size| Extent::Bound(size.to_owned())).collect(),
-        });
-        let mut shape: Vec<_> = axes.iter().map(|axis| self.extent(axis)).collect();
+        let Use { access, shape, sums, is_cleared, on_host, element: seen_as } =
+            self.uses.get(pointer).cloned().unwrap_or_default();
+        let known = elements(element).or_else(|| elements(&seen_as?));
+        let guessed = match (known.is_some(), is_const) {
+            (false, _) => "the role, dtype and shape",
+            (true, false) => "the role, shape and tolerance",
+            (true, true) => "the shape and data",
+        };
+        let (dtype, inner) = known.unwrap_or((Dtype::F32, Vec::new()));
+        let sizes = self.params.iter().filter(|(_, range)| range.is_none()).take(3);
+        let mut shape = shape.unwrap_or_else(|| sizes.map(|(name, _)| name.clone()).collect());
         shape.extend(inner);
-        let access = if is_const { Access::Reads } else { self.body.access(pointer) };
+        let access = if is_const { Access::Reads } else { access };
         self.accumulates |= access == Access::Accumulates && dtype.is_float();
         let (role, data) = match access {
+            _ if is_cleared => ("out", None),
             Access::Reads => ("in", Some(data(dtype))),
             Access::Writes => ("out", None),
             Access::Updates => ("inout", Some(data(dtype))),
             Access::Accumulates => ("inout", Some("fill = 0")),
         };
         let name = self.fresh(pointer);
-        lines += &format!("{name} = {{ {}", columns(role, dtype, &shape, data));
-        let sums = self.body.has(&["+="]) || access == Access::Accumulates;
+        let mut lines = format!("{name} = {{ {}", columns(role, dtype, &shape, data));
+        let sums = sums || access == Access::Accumulates;
         if role != "in" && dtype.is_float() && sums {
             let ulp = if matches!(dtype, Dtype::F32 | Dtype::F64) { 16 } else { 2 };
             // Atomics add one term at a time, and each addition rounds at the sum's full size.
             let ulp = if access == Access::Accumulates { 16 * ulp } else { ulp };
             lines += &format!(", tolerance = {{ ulp = {ulp}, scale = \"buffer\" }}");
         }
-        self.buffers.insert(name.clone(), lines + " }\n");
-        name
+        self.buffers.insert(name.clone(), format!("{lines} }}{}\n", guess(guessed)));
+        if on_host { format!("host({name})") } else { name }
     }
 
-    fn constant(&mut self, Variable { name: symbol, ty }: &Variable) {
+    pub fn constant(&mut self, Variable { name: symbol, ty }: &Variable) {
         let name = self.fresh(symbol.rsplit("::").next().unwrap_or(symbol));
         let line = match elements(ty) {
             Some((dtype, shape)) => {
                 let columns = columns("in", dtype, &shape, Some(data(dtype)));
-                format!("{name} = {{ {columns}, symbol = {} }}\n", quoted(symbol))
+                format!(
+                    "{name} = {{ {columns}, symbol = {} }}{}\n",
+                    quoted(symbol),
+                    guess("the data")
+                )
             }
             None => {
                 format!("# To fill `{symbol}`, add a buffer with symbol = {}.\n", quoted(symbol))
             }
         };
         self.buffers.insert(name, line);
-    }
-
-    /// An axis as an expression. One that no parameter bounds gets a parameter of its own.
-    fn extent(&mut self, extent: &Extent) -> String {
-        let (&axis, threads) = match extent {
-            Extent::Bound(bound) => return bound.clone(),
-            Extent::Blocks(axis) => (axis, None),
-            Extent::Threads(axis) => (axis, self.block.get(*axis)),
-        };
-        // A count of rows that the kernel is told, and leaves to the grid.
-        let unused = self.sizes.iter().filter(|name| !self.body.has(&[name])).nth(axis);
-        let name = *unused.filter(|_| threads.is_none()).unwrap_or(&["blocks", "blocks_y"][axis]);
-        self.params.insert(name.to_owned(), Some("{ min = 1, max = 16 }"));
-        threads.map_or(name.to_owned(), |threads| format!("{name} * {threads}"))
-    }
-
-    fn grid(&mut self) -> Vec<String> {
-        let mut grid = Vec::new();
-        for axis in 0..2 {
-            grid.extend(match (self.body.coverage(axis), self.block.get(axis)) {
-                (Some((Extent::Bound(bound), true)), Some(threads)) => {
-                    Some(format!("ceil_div({bound}, {threads})"))
-                }
-                (Some((Extent::Threads(_), _)), _) => {
-                    self.extent(&Extent::Threads(axis)).split(' ').next().map(String::from)
-                }
-                (Some((extent, _)), _) => Some(self.extent(&extent)),
-                (None, _) => (axis == 0).then(|| "1".to_owned()),
-            });
-        }
-        grid
     }
 
     fn params(&self) -> String {
@@ -270,6 +211,15 @@ impl<'a> Spec<'a> {
         };
         self.params.iter().map(line).collect()
     }
+}
+
+/// The comment that marks a line until the user has checked it.
+pub(super) fn guess(what: &str) -> String {
+    format!("  {GUESS} {what}")
+}
+
+pub(super) fn is_stream(ty: &Type) -> bool {
+    matches!(ty, Type::Unknown(name) if ["cudaStream_t", "hipStream_t", "CUstream"].contains(&&**name))
 }
 
 /// The dtype and the axes of a type whose numbers are all alike.
@@ -295,18 +245,22 @@ fn data(dtype: Dtype) -> &'static str {
 }
 
 fn columns(role: &str, dtype: Dtype, shape: &[String], data: Option<&str>) -> String {
-    let axis = |length: &String| {
-        if length.parse::<u64>().is_ok() { length.clone() } else { quoted(length) }
-    };
     let data = data.map(|data| format!(", data = {{ {data} }}")).unwrap_or_default();
-    format!(
-        "role = \"{role}\", dtype = \"{dtype}\", shape = {}{data}",
-        list(shape.iter().map(axis))
-    )
+    format!("role = \"{role}\", dtype = \"{dtype}\", shape = {}{data}", axes(shape))
+}
+
+/// A list of numbers and expressions.
+pub(super) fn axes(lengths: &[String]) -> String {
+    list(lengths.iter().map(|length| value(length)))
+}
+
+/// A number as itself, and an expression in quotes.
+pub(super) fn value(text: &str) -> String {
+    if text.parse::<u32>().is_ok() { text.to_owned() } else { quoted(text) }
 }
 
 /// JSON's strings are TOML's too.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
@@ -314,6 +268,6 @@ fn path(path: &Path) -> String {
     quoted(&path.to_string_lossy())
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
 }

@@ -3,6 +3,9 @@
 mod architectures;
 mod buffers;
 mod calls;
+mod guesses;
+
+pub use guesses::GUESS;
 
 use crate::data::BufferSpec;
 use crate::error::{Source, Span, SpanError, quoted};

@@ -13,9 +13,12 @@ pub struct InitArgs {
     /// A CUDA or HIP source file [default: write an example]
     #[arg(value_name = "FILE")]
     source: Option<PathBuf>,
-    /// Write a spec for this kernel alone [repeatable]
+    /// Write a spec for this kernel or launcher alone [repeatable]
     #[arg(short, long = "kernel", value_name = "NAME", requires = "source")]
     kernels: Vec<String>,
+    /// Write a [[launch]] of each kernel, even where the file has a launcher to call
+    #[arg(long, requires = "source")]
+    launches: bool,
     /// A folder of the file's headers [repeatable]
     #[arg(short = 'I', long, value_name = "DIR", requires = "source")]
     include: Vec<PathBuf>,
@@ -29,8 +32,8 @@ pub struct InitArgs {
 
 impl InitArgs {
     pub fn execute(self) -> Exit {
-        let Self { source, kernels, include, defines, json } = self;
-        let request = Init { source, kernels, include };
+        let Self { source, kernels, launches, include, defines, json } = self;
+        let request = Init { source, kernels, launches, include };
         let mut made = None;
         let mut exit = with_document("init", json.as_deref(), || {
             let context = context(Options { defines, ..Options::default() })?;

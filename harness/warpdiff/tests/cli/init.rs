@@ -47,6 +47,66 @@ fn the_specs_for_common_idioms_need_no_edit() {
     project.warpdiff(&["record", "--backend", "cpu"]).exits(0);
 }
 
+fn with_launchers() -> Project {
+    let project = empty_folder();
+    project.write("k.cu", include_str!("sources/launchers.cu"));
+    project
+}
+
+#[test]
+fn a_launcher_is_called_and_its_own_fault_shows() {
+    let project = with_launchers();
+    project.warpdiff(&["init", "k.cu", "--kernel", "take_first"]).exits(0);
+    let path = "kernels/take_first.kernel.toml";
+    assert!(!project.read(path).contains("grid"));
+    let fuzz = ["fuzz", "--reference", "cpu", "--backend", "cpu:wave64", "--cases", "8"];
+    project.warpdiff(&fuzz).gives("take_first", "fail/unwritten");
+}
+
+#[test]
+fn a_spec_follows_what_the_host_code_does() {
+    let project = with_launchers();
+    project.warpdiff(&["init", "k.cu"]).exits(0);
+    for (test, lines) in [
+        (
+            "first_column",
+            &[r#"["batch * rows", "cols"]"#, "block_size = { values", r#""stream"]"#][..],
+        ),
+        ("twice", &[r#""twice_on_host<double>""#, r#""host(values)""#, r#"role = "inout""#]),
+        (
+            "norm",
+            &[r#"sum = { role = "out""#, r#"squares = { role = "out""#, "deterministic = false"],
+        ),
+        // Its launcher takes PyTorch's tensors, so it is launched, with nothing left to guess there.
+        (
+            "shift",
+            &[
+                r#"kernel = "shift<8>""#,
+                "grid = [\"(rows + 8 - 1) / 8\"]\nblock = [32, 8]\nshared = \"8 * cols * 4\"\n",
+                r#"offset = "0.5""#,
+                r#"y = { role = "out""#,
+            ],
+        ),
+    ] {
+        let spec = project.read(&format!("kernels/{test}.kernel.toml"));
+        assert!(lines.iter().all(|line| spec.contains(line)), "{spec}");
+    }
+    assert!(!project.path("kernels/square.kernel.toml").exists());
+}
+
+#[test]
+fn run_warns_of_guesses_until_their_marks_are_removed() {
+    let project = with_launchers();
+    project.warpdiff(&["init", "k.cu", "--kernel", "square", "--launches"]).exits(0);
+    project.warpdiff(&["record", "--backend", "cpu"]).exits(0);
+    project.run("cpu").exits(0).says("the spec has guesses of `init`'s, on lines 7, ");
+    let spec = project.read("kernels/square.kernel.toml");
+    assert!(spec.contains("grid = [\"n\"]\n"), "{spec}");
+    let lines = spec.lines().map(|line| line.split("# guess:").next().unwrap().to_owned() + "\n");
+    project.spec("square", &String::from_iter(lines));
+    assert!(!project.run("cpu").exits(0).text.contains("guess"));
+}
+
 #[test]
 fn a_spec_is_never_overwritten_and_a_wrong_request_writes_nothing() {
     let project = empty_folder();
