@@ -183,7 +183,7 @@ impl<'a> Judge<'_, '_, 'a> {
             }
             _ if part.is_function() && !is_variable => self.any_function(part),
             _ if self.is_member() => Fate::Whole,
-            _ if !self.is_findable(part) => match is_variable && self.runs_at_start() {
+            _ if !self.is_findable(part) => match self.runs_at_start(is_variable) {
                 true => Fate::Whole,
                 false => Fate::Gone,
             },
@@ -194,19 +194,26 @@ impl<'a> Judge<'_, '_, 'a> {
         }
     }
 
-    /// Whether a variable that nothing names may run the source's own code as it is initialised.
-    fn runs_at_start(&self) -> bool {
+    /// Whether a declaration that nothing names has a variable whose initialiser may have effects.
+    fn runs_at_start(&self, is_variable: bool) -> bool {
         let outline = self.reach.outline;
         let all = outline.files[self.declaration.file].within(&self.declaration.bytes);
-        let is_code = |token: &Token| {
-            let runs = |it: &Part| it.role == Role::Host || it.sort == Some(Sort::Class);
-            outline.declaring(&token.text).any(|(_, it)| runs(it))
+        // `struct { … } start;` and `struct { inline static int start = …; };` have one too.
+        let has_own = mentions(all, &["{"])
+            && !mentions(&all[..1], &["typedef", "using", "enum"])
+            && text(all, all.len().wrapping_sub(2)) != "}";
+        let is_inline_member = |id: usize| {
+            let part = &outline.declarations[id].parts[0];
+            part.role == Role::Variable && mentions(&part.head, &["inline"])
         };
+        let is_class = |token: &Token| outline.is_class(&token.text);
         let has_effects = |run: &&[Token]| {
-            run.iter().any(is_code)
-                || run.windows(2).any(|it| it[0].text == "=" && it[1].text == "[")
+            mentions(run, &["(", "++", "--", "+=", "new"])
+                || run.iter().any(is_class)
+                || run.iter().filter(|it| it.text == "=").count() > 1
         };
-        self.refusals() == 0
+        (is_variable || has_own || self.declaration.members.clone().any(is_inline_member))
+            && self.refusals() == 0
             && !self.names.needs_framework(all)
             && outline.macros.closure(all).iter().any(has_effects)
     }
@@ -214,7 +221,7 @@ impl<'a> Judge<'_, '_, 'a> {
     fn any_function(&self, part: &Part<'a>) -> Fate {
         let runs_at_start = mentions(&part.head, &["constructor", "__constructor__"]);
         if !self.is_member() && !self.is_findable(part) && !runs_at_start {
-            return Fate::Gone;
+            return if self.is_spare(part) { Fate::Declared } else { Fate::Gone };
         }
         // Without a body, these would only make the compiler choose another template.
         let needs_body = runs_at_start

@@ -379,7 +379,7 @@ impl<'a> Judge<'_, '_, 'a> {
     }
 
     /// Whether to declare a function that nothing names, in case a library's template calls it.
-    fn is_spare(&self, part: &Part) -> bool {
+    pub fn is_spare(&self, part: &Part) -> bool {
         let is_used_type = |token: &Token| {
             let is_type = |it: &Part| matches!(it.sort, Some(Sort::Class | Sort::Alias));
             self.reach.outline.declaring(&token.text).any(|(_, it)| is_type(it))

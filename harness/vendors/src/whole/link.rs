@@ -94,6 +94,12 @@ impl Compiler {
         objects: &[PathBuf],
         libraries: &Libraries,
     ) -> Result<Module, Fault> {
+        // nvcc does not keep an option in its place among the libraries.
+        if let Some(option) = libraries.options.iter().find(|it| it.ends_with("-whole-archive")) {
+            let fault =
+                Fault::new(Kind::Unsupported, format!("the linker can't be given {option}"));
+            return Err(fault.help("name the archive's objects in its place"));
+        }
         let prefixes = self.driver.prefixes().into_iter().chain(["/usr".into()]);
         let installed = Vec::from_iter(prefixes.flat_map(|prefix| library_folders(&prefix)));
         let find = |file: &str| installed.iter().map(|it| it.join(file)).find(|it| it.is_file());

@@ -120,8 +120,15 @@ impl Twins {
             }
             words
         });
-        let (names, macros) = host::macros(texts(), side, &|name| declared.contains(name));
-        renames.extend(names);
+        let (names, mut macros) = host::macros(texts(), side, &|name| declared.contains(name));
+        let is_users = |word: &str| {
+            let mut all = unit.sources.files.iter().filter(|file| file.text.contains(word));
+            all.any(|file| lexer::flat(&file.text).any(|token| token.text == word))
+        };
+        renames.extend(names.into_iter().filter(|rename| is_users(&rename.from)));
+        if side == Side::Cuda && ["__any", "__all"].into_iter().any(is_users) {
+            macros += "#define WARPDIFF_VOTES\n";
+        }
         Self {
             side: Some(side),
             renames,

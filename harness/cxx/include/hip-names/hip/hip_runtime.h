@@ -45,6 +45,10 @@
 // These can't be macros: libcu++ and libstdc++ have classes of the same names.
 __device__ inline int __any(int vote) { return __any_sync(0xffffffffu, vote); }
 __device__ inline int __all(int vote) { return __all_sync(0xffffffffu, vote); }
+#ifdef WARPDIFF_VOTES  // nvcc takes those two for its old built-ins, so a source that votes gets macros.
+#define __any(...) __any_sync(0xffffffffu, __VA_ARGS__)
+#define __all(...) __all_sync(0xffffffffu, __VA_ARGS__)
+#endif
 #elif defined(__CUDACC__)
 // The host's pass only reads device code. There CUDA may still declare some of these itself.
 #define WARPDIFF_DECLARE(Result, name) \

@@ -5,10 +5,14 @@
 cublasHandle_t handle;
 static float gain;
 
-// Nothing names this, and yet the result depends on it.
+// Nothing names these, and yet the result depends on each.
 static struct Start {
-    Start() { gain = 2; }
+    Start() { gain = 1; }
 } start;
+static const bool registered = (gain += 0.5f);
+struct Late {
+    inline static float raised = (gain += 0.5f);
+};
 
 template <class T>
 __global__ void scale(const float* x, float* y, int n, T factor) {
