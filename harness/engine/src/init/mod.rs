@@ -135,7 +135,7 @@ fn specs(
 
     let settings = spec::Settings {
         source: relative(&source, folder),
-        include: include.iter().map(|folder| relative(folder, folder)).collect(),
+        include: include.iter().map(|headers| relative(headers, folder)).collect(),
         defines,
     };
     let plan = plan::Plan::of(&kernels, request, &source, &settings)?;

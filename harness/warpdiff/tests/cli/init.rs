@@ -66,7 +66,8 @@ fn a_launcher_is_called_and_its_own_fault_shows() {
 #[test]
 fn a_spec_follows_what_the_host_code_does() {
     let project = with_launchers();
-    project.warpdiff(&["init", "k.cu"]).exits(0);
+    project.write("headers/empty.h", "").warpdiff(&["init", "k.cu", "-I", "headers"]).exits(0);
+    assert!(project.read("kernels/norm.kernel.toml").contains(r#"include = ["../headers"]"#));
     for (test, lines) in [
         (
             "first_column",
