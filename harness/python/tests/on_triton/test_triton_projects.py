@@ -84,12 +84,13 @@ def test_a_saved_launch_has_a_golden_and_follows_its_source(run, tmp_path):
     assert "y: 100 of 100 elements over 1 ULP" in failed.stdout
 
 
-def test_a_suites_results_reach_junit_and_the_matrix(run, tmp_path):
+def test_a_suites_results_reach_junit_and_the_matrix(run, tmp_path, check_report):
     assert run(_client.program(), "init").returncode == 0
     (tmp_path / "test_ones.py").write_text(TESTS)
     flags = ["--warpdiff-json", "out.json", "--junitxml", "out.xml"]
     ended = run(*pytest_with("--warpdiff-backend", "sim:sm_90,cpu", *flags))
     assert ended.returncode == 1, ended.stdout + ended.stderr
+    check_report(tmp_path / "out.json")
 
     assert run(_client.program(), "report", "out.json", "--json", "all.json").returncode >= 1
     results = json.loads((tmp_path / "all.json").read_text())["results"]

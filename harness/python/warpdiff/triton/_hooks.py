@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from triton.backends.amd.compiler import HIPBackend
 from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import Autotuner, JITFunction, driver
 from triton.runtime.interpreter import InterpretedFunction
@@ -53,7 +54,7 @@ def installed() -> Iterator[None]:
 
 
 def _patch_triton(patches: contextlib.ExitStack) -> None:
-    run, source_hash = JITFunction.run, ASTSource.hash
+    run, source_hash, is_within_2gb = JITFunction.run, ASTSource.hash, HIPBackend.is_within_2gb
 
     def run_on_arrays(self: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -65,13 +66,24 @@ def _patch_triton(patches: contextlib.ExitStack) -> None:
         key = f"{source_hash(self)}-{self.fn.fn.__code__.co_filename}"
         return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
+    def is_small(tensor: Any) -> Any:
+        # Older versions import PyTorch for this.
+        if hasattr(tensor, "untyped_storage"):
+            return is_within_2gb(tensor)
+        return hasattr(tensor, "ptr_range") and tensor.ptr_range() < 1 << 31
+
     def refuse(self: Any, *args: object, **kwargs: object) -> NoReturn:
         raise Error(f"`{self.fn.__name__}` was defined under TRITON_INTERPRET, so it has no code")
 
     for owner, name, value in [
         (driver, "_active", Driver(driver._active)),
         (JITFunction, "run", run_on_arrays),
-        (InterpretedFunction, "run", refuse),
+        (
+            InterpretedFunction,
+            "run" if hasattr(InterpretedFunction, "run") else "__getitem__",
+            refuse,
+        ),
+        (HIPBackend, "is_within_2gb", staticmethod(is_small)),
         (ASTSource, "hash", hash_with_file),
         (Autotuner, "run", _autotune.run),
         (CompiledKernel, "_init_handles", _launch.prepare),
