@@ -42,12 +42,18 @@ def test_no_launch():
     pass
 """
 
+WITHOUT_TORCH = """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = classmethod(lambda _, name, *a: None if name == "torch" else find(name, *a))
+"""
+
 
 @pytest.fixture
 def run(tmp_path, tmp_path_factory):
     """Runs a command as a user who has no PyTorch, which also takes seconds to import."""
     site = tmp_path_factory.mktemp("site")
-    (site / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    (site / "sitecustomize.py").write_text(WITHOUT_TORCH)
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
         "WARPDIFF_PYTHON": sys.executable,
