@@ -63,6 +63,12 @@ impl Reader<'_> {
                     self.scopes.declare(declared, &mut self.body);
                 }
             }
+            // LLVM counts each line of inline assembly as a further line of source. Triton's loads
+            // and stores are such assembly, and come from one line.
+            Token::Dotted("loc") if cursor.is_in_assembly => {
+                cursor.advance();
+                cursor.location()?;
+            }
             Token::Dotted("loc") => {
                 cursor.advance();
                 let (position, call) = cursor.location()?;

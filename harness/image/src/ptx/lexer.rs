@@ -32,6 +32,8 @@ pub struct Cursor<'a> {
     pub token: Token<'a>,
     /// Where `token` starts.
     pub offset: usize,
+    /// Whether `token` is between the comments that LLVM puts around inline assembly.
+    pub is_in_assembly: bool,
     end: usize,
     depth: u32,
 }
@@ -42,7 +44,8 @@ fn in_name(byte: u8) -> bool {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str, start: usize) -> Self {
-        let mut cursor = Self { text, token: Token::End, offset: start, end: start, depth: 0 };
+        let (token, offset, end) = (Token::End, start, start);
+        let mut cursor = Self { text, token, offset, is_in_assembly: false, end, depth: 0 };
         cursor.advance();
         cursor
     }
@@ -50,6 +53,12 @@ impl<'a> Cursor<'a> {
     /// Moves on, and gives the token that was next.
     pub fn advance(&mut self) -> Token<'a> {
         self.offset = self.after_blanks(self.end);
+        let skipped = &self.text[self.end..self.offset];
+        if skipped.len() > " inline asm".len()
+            && let Some((before, _)) = skipped.rsplit_once(" inline asm")
+        {
+            self.is_in_assembly = before.ends_with("// begin");
+        }
         let (bytes, start) = (self.text.as_bytes(), self.offset);
         let at = |index: usize| bytes.get(index).copied().unwrap_or(0);
         let name_end = |from: usize| (from..).find(|&index| !in_name(at(index))).unwrap_or(from);

@@ -126,6 +126,16 @@ fn an_inlined_line_leads_to_each_caller() {
 }
 
 #[test]
+fn inline_assembly_is_all_at_the_line_that_it_starts_on() {
+    let text = ".loc 1 9 0\n// begin inline asm\n.loc 1 9 0\nret;\n.loc 1 10 0\nret;\n\
+        // end inline asm\n.loc 1 12 0\nret;";
+    let locations = body(text).unwrap().locations;
+    let lines =
+        instructions(text).into_iter().map(|it| locations[it.location.unwrap() as usize].line);
+    assert_eq!(Vec::from_iter(lines), [9, 9, 12]);
+}
+
+#[test]
 fn errors_name_their_line_and_cause() {
     for (text, said) in [
         ("\nmov.b32 %r0, nothing;", "line 4 of the PTX: `nothing` is not declared"),

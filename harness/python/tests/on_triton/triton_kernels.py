@@ -11,7 +11,7 @@ import triton.language as tl
 def double(x, y, rows, cols, x_stride, y_stride):
     row, col = tl.program_id(0), tl.arange(0, 64)
     mask = (col < cols) & (row < rows)
-    values = tl.load(x + row * x_stride + col, mask)  # the load
+    values = tl.load(x + row * x_stride + col, mask, other=0)  # the load
     tl.store(y + row * y_stride + col, 2 * values, mask)  # the store
 
 

@@ -42,6 +42,7 @@ class Launches:
         refusal = _client.ask("triton", names=backend)["refusal"]
 
         def refuse(*args: object, **kwargs: object) -> NoReturn:
+            __tracebackhide__ = True
             raise Error(refusal)
 
         # Specs can run on `cpu`. A launch must not go to a real GPU instead, and pass.
