@@ -28,6 +28,10 @@ fn kernel(test: &Test, target: &Target) -> Place {
         let text = String::from_utf8_lossy(&std::fs::read(&build.source).ok()?).into_owned();
         let line = match build.calls.last() {
             Some(call) => definition(&text, &call.function, ""),
+            None if build.is_triton() => {
+                let head = format!("def {}(", build.kernels.last()?);
+                (1..).zip(text.lines()).find(|(_, line)| line.starts_with(&head)).map(|(at, _)| at)
+            }
             None => definition(&text, build.kernels.last()?, "__global__"),
         };
         let in_spec = build.calls.last().map(|call| call.place.clone());

@@ -87,7 +87,7 @@ def test_a_saved_launch_has_a_golden_and_follows_its_source(run, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT.replace("* factor", "* factor + 1"))
     failed = run(_client.program(), "run", "--backend", "sim:gfx942")
     assert failed.returncode == 1
-    assert "y: 100 of 100 elements over 1 ULP" in failed.stdout
+    assert "y: 100 of 100 elements over 1 ULP" in failed.stdout and "script.py:5" in failed.stdout
 
 
 def test_a_suites_results_reach_junit_and_the_matrix(run, tmp_path, check_report):

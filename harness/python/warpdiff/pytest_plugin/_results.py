@@ -73,7 +73,7 @@ class Results:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         tests = sum(bool(test["launches"]) for test in self._tests.values())
-        counts = f"{self._launches} launches in {tests} tests, and {len(self._specs)} runs of specs"
+        counts = f"launches: {self._launches}, in tests: {tests}, runs of specs: {len(self._specs)}"
         terminalreporter.line(f"warpdiff: {counts}")
         for problem in self._problems:
             terminalreporter.line(f"warpdiff: error: {problem}", red=True)

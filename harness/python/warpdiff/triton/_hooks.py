@@ -59,7 +59,14 @@ def _patch_triton(patches: contextlib.ExitStack) -> None:
     def run_on_arrays(self: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         kwargs = {name: with_tensors(value) for name, value in kwargs.items()}
-        return run(self, *with_tensors(args), grid=grid, **kwargs)
+        try:
+            return run(self, *with_tensors(args), grid=grid, **kwargs)
+        except (AssertionError, Error) as failure:
+            # Triton's frames say nothing of a launch's failure, and pytest would print them whole.
+            if hasattr(failure, "result"):
+                failure.__traceback__ = None
+                raise failure from None
+            raise
 
     def hash_with_file(self: Any) -> str:
         # Triton would reuse the code of the same kernel in another file, line table and all.

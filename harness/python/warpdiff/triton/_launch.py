@@ -151,7 +151,9 @@ def _launch(
     for listener in [session.results.append, *_session.listeners]:
         listener(result)
     if not verdict["passed"]:
-        raise (Error if result["status"] == "error" else AssertionError)(verdict["text"])
+        failure = (Error if result["status"] == "error" else AssertionError)(verdict["text"])
+        vars(failure)["result"] = result
+        raise failure
     for warning in said:
         warnings.warn(warning, stacklevel=depth)
 
