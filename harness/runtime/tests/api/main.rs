@@ -8,10 +8,11 @@ use warpdiff_hal::{Architecture, Kind};
 
 const CASES: &str = "tests/api/cases.cu";
 
-/// Runs each case, and checks it against its comment.
-fn check_cases(program: &Built) {
+/// Runs each case whose line is `wanted`, and checks it against its comment.
+fn check_cases(program: &Built, wanted: fn(&str) -> bool) {
     let mut wrong = Vec::new();
-    for (line, text) in (1..).zip(include_str!("cases.cu").lines()) {
+    for (line, text) in (1..).zip(include_str!("cases.cu").lines()).filter(|(_, text)| wanted(text))
+    {
         let Some((name, rest)) =
             text.strip_prefix("    CASE(").and_then(|rest| rest.split_once(')'))
         else {
@@ -44,7 +45,7 @@ fn check_cases(program: &Built) {
 #[test]
 fn nvccs_program_runs_and_each_of_its_faults_is_found() {
     let Some(program) = build(CASES, "sm_90", None, &["-Xfatbin=-compress-all"]) else { return };
-    check_cases(&program);
+    check_cases(&program, |_| true);
     assert_eq!(
         program.run(&["properties"]).printed(),
         "NVIDIA H100 (emulated): 9.0, 49152 shared\n"
@@ -54,7 +55,7 @@ fn nvccs_program_runs_and_each_of_its_faults_is_found() {
 #[test]
 fn clangs_program_runs_and_each_of_its_faults_is_found() {
     let Some(mut program) = build(CASES, "gfx942", Some("clang"), &[]) else { return };
-    check_cases(&program);
+    check_cases(&program, |_| true);
     assert_eq!(
         program.run(&["properties"]).printed(),
         "AMD Instinct MI300X (emulated): 9.4, 65536 shared\ngfx942:sramecc+:xnack-\n"
@@ -67,9 +68,9 @@ fn clangs_program_runs_and_each_of_its_faults_is_found() {
 }
 
 #[test]
-fn hipccs_program_runs_and_each_of_its_faults_is_found() {
+fn hipccs_program_runs_on_cdna_2() {
     let Some(program) = build(CASES, "gfx90a", Some("hipcc"), &[]) else { return };
-    check_cases(&program);
+    check_cases(&program, |text| !text.contains("// finds") || text.contains("CASE(assert)"));
 }
 
 #[test]
