@@ -5,7 +5,7 @@ use super::launches::Configurations;
 use super::{Code, Error, Reply, put_int, put_word, require, unsupported};
 use crate::{Api, Call, Host, Runtime, Thread};
 use std::collections::HashMap;
-use warpdiff_hal::{Fault, Side};
+use warpdiff_hal::{Fault, Kind, Side};
 
 /// The handle of the driver's context. Every context that a program makes is this one.
 pub(super) const CONTEXT: u64 = 0x5100_0000_1000;
@@ -53,6 +53,14 @@ impl Runtime {
         host: &mut dyn Host,
     ) -> Result<(), Fault> {
         self.wait_for_device(host)?;
+        let placed = self.allocations.live().find(|found| matches!(found.owner, Owner::Test));
+        if let Some((call, placed)) = call.zip(placed) {
+            let why = format!(
+                "`{}` frees `{}`, which the host code did not allocate",
+                call.name, placed.name
+            );
+            self.report(call.fault(Kind::UndefinedBehavior, why));
+        }
         let own = self.allocations.live().filter(|found| matches!(found.owner, Owner::Program(..)));
         for address in Vec::from_iter(own.map(|found| found.range.start)) {
             self.release(address, call, host)?;
