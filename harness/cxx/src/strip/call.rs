@@ -7,9 +7,9 @@
 
 use super::explain::{self, list};
 use super::fate::{Fate, Judge, Refusals, Stage, deduces_result};
-use super::headers::Header;
+use super::headers::{self, Header};
 use super::heads::HostTypes;
-use super::includes::{self, Includes, Keep};
+use super::includes::{Includes, Keep};
 use super::outline::Outline;
 use super::parse::Sort;
 use super::reach::{Reach, Request};
@@ -118,7 +118,13 @@ fn missing_header(refusal: &Fault) -> Option<&String> {
 
 fn annotate(fault: Fault, refusal: &Fault, reach: &Reach, includes: &Includes) -> Fault {
     let Some(first) = missing_header(refusal) else { return fault };
-    if includes::uses_torch(reach) {
+    let is_torchs = |word: &str| match word.split_once("::") {
+        Some((scope, name)) => {
+            ["at", "c10", "torch"].contains(&scope) && !headers::is_supplied_number(name)
+        }
+        None => word.starts_with("TORCH_"),
+    };
+    if reach.words.iter().any(is_torchs) {
         let help = "a function that uses more of PyTorch than Half and BFloat16 needs its headers \
                     in `include`; without them, a [[launch]] can test its kernel";
         return fault.help(help);
@@ -202,9 +208,12 @@ impl<'a> Judge<'_, '_, 'a> {
         let has_own = mentions(all, &["{"])
             && !mentions(&all[..1], &["typedef", "using", "enum"])
             && text(all, all.len().wrapping_sub(2)) != "}";
-        let is_inline_member = |id: usize| {
-            let part = &outline.declarations[id].parts[0];
-            part.role == Role::Variable && mentions(&part.head, &["inline"])
+        let is_inline_variable = |statement: &[Token]| {
+            let Some(at) = statement.iter().rposition(|it| it.text == "inline") else {
+                return false;
+            };
+            let next = statement[at..].iter().find(|it| matches!(&*it.text, "=" | "(" | "{"));
+            next.is_none_or(|it| it.text != "(")
         };
         let is_class = |token: &Token| outline.is_class(&token.text);
         let has_effects = |run: &&[Token]| {
@@ -212,7 +221,7 @@ impl<'a> Judge<'_, '_, 'a> {
                 || run.iter().any(is_class)
                 || run.iter().filter(|it| it.text == "=").count() > 1
         };
-        (is_variable || has_own || self.declaration.members.clone().any(is_inline_member))
+        (is_variable || has_own || all.split(|it| it.text == ";").any(is_inline_variable))
             && self.refusals() == 0
             && !self.names.needs_framework(all)
             && outline.macros.closure(all).iter().any(has_effects)
