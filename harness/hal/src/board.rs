@@ -1,4 +1,5 @@
-//! The GPU that stands for each simulated architecture, as the vendors' data sheets have it.
+//! The GPU that stands for each simulated architecture. Its figures are nominal, and were not read
+//! from that board.
 
 /// What differs between the GPUs of one architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
