@@ -66,9 +66,14 @@ pub fn describe(backend: &Backend, test: &Test) -> String {
     if backend.target().is_oracle() {
         return oracle::TITLE.into();
     }
+    describe_build(backend, &backend.compiler_for(test))
+}
+
+/// The same, for what this compiler built.
+pub fn describe_build(backend: &Backend, compiler: &str) -> String {
     let device = backend.device();
     let place = if device.emulated { "(emulated)".into() } else { format!("on {}", device.name) };
-    format!("from {} {place}, {}", backend.name(), backend.compiler_for(test))
+    format!("from {} {place}, {compiler}", backend.name())
 }
 
 /// What a case should give.

@@ -151,6 +151,11 @@ pub fn open_reference(
     }
 }
 
+/// A backend's name as a folder's. Artifact stores and Windows refuse a colon there.
+pub(crate) fn folder_name(backend: &Backend) -> String {
+    backend.name().replace([':', '/'], "-")
+}
+
 /// A reference that has just run, and the approximate instructions that it ran.
 type LiveReference<'a> = Option<(&'a Backend, &'a [String])>;
 
@@ -180,8 +185,7 @@ impl Replayer<'_> {
             Some(Err(Stopped::Fault(fault))) => verdict.stopped(fault),
             Some(Ok((compiled, mut outcome))) => {
                 self.dump("inputs", outcome.input_data.iter())?;
-                // Artifact stores and Windows refuse a colon in a name.
-                let folder = format!("outputs/{}", backend.name().replace([':', '/'], "-"));
+                let folder = format!("outputs/{}", folder_name(backend));
                 let outputs = outcome.outputs.iter();
                 self.dump(
                     &folder,

@@ -17,6 +17,7 @@ use samples::Samples;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Instant;
+pub(crate) use tensor_set::TENSOR_FILES;
 use tensor_set::TensorSet;
 use warpdiff_numerics::{Dtype, Tolerance};
 use warpdiff_results::{Problem, ProblemKind, Progress, Report, Status, TestResult};

@@ -8,7 +8,7 @@ use warpdiff_numerics::files::{self, Contents, Stored};
 use warpdiff_suite::golden::{INDEX, Index};
 use warpdiff_suite::walk::{files_below, has_extension};
 
-const TENSOR_FILES: [&str; 3] = ["npy", "npz", "safetensors"];
+pub const TENSOR_FILES: [&str; 3] = ["npy", "npz", "safetensors"];
 /// These would hold tensors too. They are errors, so that no one takes them to be compared.
 const PICKLES: [&str; 5] = ["pt", "pth", "pkl", "pickle", "ckpt"];
 

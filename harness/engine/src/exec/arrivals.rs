@@ -10,6 +10,9 @@ use warpdiff_runtime::record::{Arrival, Route};
 /// How many data are gone through even though their digests agree.
 const MEASURED: usize = 64;
 
+/// The most bytes that are put together. Data that repeats can come to far more than a record holds.
+const GATHERED: u64 = 1 << 30;
+
 /// What became of all the data.
 #[derive(Debug, Default)]
 pub struct Compared {
@@ -57,7 +60,7 @@ impl Compared {
 
 /// Where the data can be paired in several ways, it agrees if it does in any of them.
 pub fn compare(runs: &Runs, rules: &Rules) -> Compared {
-    let lost = runs.both.iter().map(|run| run.record.unlisted_bytes).sum();
+    let lost = runs.both.iter().map(|run| run.record.unlisted_bytes).fold(0, u64::saturating_add);
     let mut all = Compared { lost, ..Compared::default() };
     for group in align::groups(runs, [0, 1].map(|side| judged(runs, side, rules))) {
         let ways = align::pairings(runs, &group);
@@ -70,7 +73,7 @@ pub fn compare(runs: &Runs, rules: &Rules) -> Compared {
         all.data.extend(found.data);
         all.unequal.extend(found.unequal);
         all.digested += found.digested;
-        all.lost += found.lost;
+        all.lost = all.lost.saturating_add(found.lost);
         all.passed_over += found.passed_over;
     }
     all.data.sort_by_key(|datum| datum.arrivals[1]);
@@ -162,7 +165,7 @@ fn add(found: &mut Compared, runs: &Runs, rules: &Rules, pair: &[Vec<Piece>; 2])
 }
 
 fn gather(run: &Observed, pieces: &[Piece]) -> Option<Data> {
-    let mut data = Data::default();
+    let mut data = (align::len(pieces) <= GATHERED).then(Data::default)?;
     for piece in pieces {
         let Arrival { allocation, offset, contents, views, .. } =
             &run.record.arrivals[piece.arrival];

@@ -3,7 +3,7 @@
 use super::{Exec, program};
 use crate::{Context, resolve};
 use warpdiff_cxx::sources::header_names;
-use warpdiff_hal::Side;
+use warpdiff_hal::{Side, SourceFile};
 use warpdiff_results::Problem;
 use warpdiff_worker::{Backend, BackendName, BackendSelector, Platform};
 
@@ -36,15 +36,24 @@ pub fn open(context: &Context, plan: &Exec) -> Result<Backends, Problem> {
         resolve::backends_among(&context.launcher, names, choose)
     };
     let (mut others, mut problems) = open(&plan.backends, &without_cpu);
-    let (mut opened, more) = match &plan.reference {
-        Some(name) => open(std::slice::from_ref(name), &without_cpu),
-        None if plan.dump.is_some() || !is_for_cuda(context, plan, &others) => Default::default(),
-        None => match others.iter().position(|backend| backend.target().side == Side::Cuda) {
-            Some(at) => (vec![others.remove(at)], Vec::new()),
-            None => open(&[Platform::Cuda(None).into()], &|_| {
-                without_cpu(Platform::candidates(Side::Cuda))
-            }),
-        },
+    let may_choose = plan.dump.is_none() && !plan.sources.is_empty();
+    let cuda = others.iter().position(|backend| backend.target().side == Side::Cuda);
+    let (mut opened, more) = match (&plan.reference, cuda) {
+        (Some(name), _) => open(std::slice::from_ref(name), &without_cpu),
+        (None, Some(at)) if may_choose => (vec![others.remove(at)], Vec::new()),
+        // Where the CUDA side was asked for and is not to be had, that is a problem already.
+        (None, None)
+            if may_choose && problems.is_empty() && is_for_cuda(context, plan, &others) =>
+        {
+            let best = |_| without_cpu(Platform::candidates(Side::Cuda));
+            let (opened, mut problems) = open(&[Platform::Cuda(None).into()], &best);
+            for problem in &mut problems {
+                problem.message += "\nhelp: to run it with nothing to compare it with, give \
+                                    --reference the same backend as --backend";
+            }
+            (opened, problems)
+        }
+        (None, _) => Default::default(),
     };
     if !more.is_empty() {
         others.clear();
@@ -66,21 +75,14 @@ fn without_cpu(platforms: Vec<Platform>) -> Vec<Platform> {
     platforms
 }
 
-/// Whether there are sources, and they are not written for HIP alone.
+/// Whether the sources are not written for HIP alone.
 fn is_for_cuda(context: &Context, plan: &Exec, backends: &[Backend]) -> bool {
-    let sources =
-        backends.first().and_then(|first| program::sources((context, plan), first).ok()?);
-    sources.is_some_and(|(_, sources)| {
-        let includes = |files: &mut dyn Iterator<Item = &warpdiff_hal::SourceFile>, start: &str| {
-            files.flat_map(|file| header_names(&file.text)).any(|name| name.starts_with(start))
-        };
-        let all = || sources.iter().flat_map(|sources| &sources.files);
-        let is_hip_file =
-            plan.sources.iter().any(|file| file.extension().is_some_and(|it| it == "hip"));
-        // A file that chooses between the two has both.
-        let chooses = |file| {
-            includes(&mut [file].into_iter(), "hip/") && includes(&mut [file].into_iter(), "cuda")
-        };
-        all().any(chooses) || !(is_hip_file || includes(&mut all(), "hip/"))
-    })
+    let found = backends.first().and_then(|first| program::sources((context, plan), first).ok()?);
+    let Some((_, sources)) = found else { return false };
+    let files = || sources.iter().flat_map(|sources| &sources.files);
+    let includes = |text, start| header_names(text).any(|name| name.starts_with(start));
+    let is_hip = |file: &SourceFile| file.path.extension().is_some_and(|it| it == "hip");
+    // A file that chooses between the two includes both.
+    files().any(|file| includes(&file.text, "hip/") && includes(&file.text, "cuda"))
+        || !files().any(|file| is_hip(file) || includes(&file.text, "hip/"))
 }

@@ -74,16 +74,21 @@ pub fn write(folder: &Path, name: &str, run: &Run) -> Result<(), Problem> {
         let [record, data] = paths(folder, name);
         fs::create_dir_all(folder)?;
         fs::write(data, files::write_safetensors(&Vec::from_iter(views))?)?;
-        Ok(fs::write(record, [MAGIC, &rmp_serde::to_vec_named(&rest)?].concat())?)
+        Ok(fs::write(record, encode(&rest)?)?)
     };
     write().map_err(|why| {
         Problem::usage(format!("can't write the dump in {}: {why}", folder.display()))
     })
 }
 
-/// Whether some bytes are a `.run` file. For the fuzz target.
+/// The bytes of a `.run` file.
+pub fn encode(run: &Run) -> Result<Vec<u8>, rmp_serde::encode::Error> {
+    Ok([MAGIC, &rmp_serde::to_vec_named(run)?].concat())
+}
+
+/// Whether some bytes are a `.run` file, which is then compared with itself. For the fuzz target.
 pub fn is_run(bytes: &[u8]) -> bool {
-    parse(bytes).is_ok()
+    parse(bytes).map(|run| compare(&Rules::default(), TestResult::default(), &run, &run)).is_ok()
 }
 
 fn parse(bytes: &[u8]) -> Result<Run, &'static str> {
@@ -129,28 +134,36 @@ fn read(path: &Path) -> Result<Run, Fault> {
     Ok(run)
 }
 
-/// The dumps at a path, by their names.
-fn find(path: &Path) -> BTreeMap<String, PathBuf> {
+/// The dumps at a path by their names, and the tensor files there that are no part of one.
+fn find(path: &Path) -> (BTreeMap<String, PathBuf>, Vec<PathBuf>) {
     let (files, base) = match path.is_dir() {
         true => (files_below(path, |_| false).unwrap_or_default(), path),
-        false => (vec![path.with_extension(RUN)], path.parent().unwrap_or(path)),
+        false => (vec![path.with_extension("safetensors")], path.parent().unwrap_or(path)),
     };
-    let is_dump = |file: &PathBuf| {
-        has_extension(file, &[RUN])
-            && file.is_file()
-            && file.with_extension("safetensors").is_file()
+    let (dumps, others): (Vec<_>, _) =
+        files.into_iter().filter(|file| has_extension(file, &crate::diff::TENSOR_FILES)).partition(
+            |file| has_extension(file, &["safetensors"]) && file.with_extension(RUN).is_file(),
+        );
+    let named = |file: PathBuf| {
+        let name = file.strip_prefix(base).unwrap_or(&file).with_extension("");
+        (name.display().to_string(), file.with_extension(RUN))
     };
-    let name = |file: &Path| {
-        file.strip_prefix(base).unwrap_or(file).with_extension("").display().to_string()
-    };
-    files.into_iter().filter(is_dump).map(|file| (name(&file), file)).collect()
+    (dumps.into_iter().map(named).collect(), others)
 }
 
 /// What `diff` gives, if both its paths hold dumps: a result for each program.
 pub fn diff(plan: &Diff, progress: &dyn Progress) -> Option<Report> {
-    let [want, mut got] = [&plan.want, &plan.got].map(|path| find(path));
+    let [(want, strays), (mut got, more)] = [&plan.want, &plan.got].map(|path| find(path));
     if want.is_empty() || got.is_empty() {
         return None;
+    }
+    if let Some(stray) = strays.iter().chain(&more).next() {
+        let why = format!(
+            "{} is no part of a dump of `exec`, and dumps are compared on their own\nhelp: give \
+             --dump a folder of its own",
+            stray.display()
+        );
+        return Some(Report::stopped_by("diff", Problem::usage(why)));
     }
     // A program and its port may have different names.
     if (want.len(), got.len()) == (1, 1) {
@@ -208,6 +221,7 @@ fn compare(rules: &Rules, start: TestResult, want: &Run, got: &Run) -> TestResul
         (false, false) => Held::Alone,
     };
     let start = TestResult {
+        launches: Some(got.observed.record.launch_count),
         backend: got.observed.backend.clone(),
         emulated: got.observed.emulated,
         reference: Some(format!("from {}", want.observed.backend)),

@@ -12,6 +12,8 @@ use warpdiff_runtime::record::{Arrival, Launch, Route};
 const LISTED: usize = 8;
 /// The most reasons that it gives for what was not compared.
 const REASONS: usize = 4;
+/// The most data of unequal amounts that is looked into. Any keeps a result from passing.
+const UNEQUAL: usize = 64;
 /// How many times the reference's own variation a difference must be, to count.
 const BEYOND_NOISE: f64 = 16.0;
 
@@ -79,8 +81,9 @@ impl Judgement {
                 + compared.digested,
             ..Self::default()
         };
-        compared.unequal.iter().for_each(|unequal| judgement.add_unequal(runs, unequal));
-        judgement.uncompared.extend(noisy.iter().map(|&allocation| {
+        let unequal = compared.unequal.iter().take(UNEQUAL);
+        unequal.for_each(|unequal| judgement.add_unequal(runs, unequal));
+        judgement.uncompared.extend(noisy.iter().take(REASONS).map(|&allocation| {
             format!(
                 "the data from {} differs as much between two runs on {} alone\nnote: it may come \
                  from a clock, a random seed or the order of atomics\nhelp: give the program a \
@@ -216,11 +219,8 @@ fn blame(run: &Observed, culprit: Culprit, kind: Kind, reference: &str) -> Fault
         _ => format!("`{name}` is the first launch that went wrong ({title})"),
     };
     let fault = Fault::located(kind, Vec::from_iter(got.place.clone()), what);
-    let other_shape = want.map(shape).filter(|wanted| *wanted != shape(got));
-    let fault = other_shape
-        .map(|shape| format!("on {reference} it is {shape}"))
-        .into_iter()
-        .fold(fault, Fault::note);
+    let notes = want.into_iter().flat_map(|want| differences([want, got], reference));
+    let fault = notes.fold(fault, Fault::note);
     match certainty {
         Certainty::SameInputs => fault,
         Certainty::OtherInput(allocation) => fault.note(format!(
@@ -233,6 +233,21 @@ fn blame(run: &Observed, culprit: Culprit, kind: Kind, reference: &str) -> Fault
         )),
         Certainty::Untraced => fault.note("the launches up to it were too many or too large to trace, so an earlier one may be to blame"),
     }
+}
+
+/// What the host did otherwise for the reference's launch, which may be by design.
+fn differences([want, got]: [&Launch; 2], reference: &str) -> impl Iterator<Item = String> {
+    let is_other = |at: &usize| {
+        let has_pointer = |launch: &Launch| launch.pointers.iter().any(|to| to.parameter == *at);
+        want.args.get(*at) != got.args.get(*at) && !has_pointer(want) && !has_pointer(got)
+    };
+    let others = (0..got.args.len()).filter(is_other).map(|at| format!("argument {}", at + 1));
+    let others = Vec::from_iter(others).join(" or ");
+    let args = (!others.is_empty())
+        .then(|| format!("the host does not give it the same {others} as on {reference}"));
+    let shape =
+        (shape(want) != shape(got)).then(|| format!("on {reference} it is {}", shape(want)));
+    shape.into_iter().chain(args)
 }
 
 fn last_writer(run: &Observed, arrival: &Arrival) -> Option<String> {

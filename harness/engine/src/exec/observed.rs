@@ -28,17 +28,32 @@ impl Observed {
             Allocation { symbol: Some(symbol), .. } => {
                 format!("`{}`", warpdiff_image::readable(symbol))
             }
-            Allocation { place: Some(place), .. } => format!("the memory allocated at {place}"),
+            Allocation { place: Some(place), .. } => match self.among_its_line(allocation) {
+                (_, 1) => format!("the memory allocated at {place}"),
+                (at, count) => format!("allocation {} of {count} at {place}", at + 1),
+            },
             Allocation { size, .. } => format!("allocation {} ({size} bytes)", allocation + 1),
         }
     }
 
-    /// The same in short, as `--ignore` takes it: its variable, or `main.cu:20`.
+    /// The same in short, as `--ignore` takes it: its variable, or `main.cu:20`. Where one line makes
+    /// several allocations, as in a helper, it is the line of this one's first copy.
     pub fn name(&self, allocation: usize) -> Option<String> {
         let Allocation { symbol, place, .. } = &self.record.allocations[allocation];
-        let line =
-            |place: &Place| Some(format!("{}:{}", place.file.file_name()?.display(), place.line));
-        symbol.as_deref().map(warpdiff_image::readable).or_else(|| line(place.as_ref()?))
+        let mut arrivals = self.record.arrivals.iter().filter(|it| it.allocation == allocation);
+        let copy = arrivals.find_map(|arrival| arrival.place.as_ref());
+        let place = copy.filter(|_| self.among_its_line(allocation).1 > 1).or(place.as_ref());
+        let line = |at: &Place| Some(format!("{}:{}", at.file.file_name()?.display(), at.line));
+        symbol.as_deref().map(warpdiff_image::readable).or_else(|| line(place?))
+    }
+
+    /// How many of the record's allocations an allocation's line made before it, and in all.
+    fn among_its_line(&self, allocation: usize) -> (usize, usize) {
+        let all = &self.record.allocations;
+        let count = |some: &[Allocation]| {
+            some.iter().filter(|it| it.place == all[allocation].place).count()
+        };
+        (count(&all[..allocation]), count(all))
     }
 
     /// The C++ name of a launch's kernel.

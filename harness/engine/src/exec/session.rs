@@ -57,6 +57,11 @@ impl<'a> Session<'a> {
         for (at, (backend, program, building)) in built.into_iter().enumerate() {
             let is_reference = self.has_reference && at == 0;
             let mut verdict = self.verdict(backend, program.as_ref().ok());
+            let folder = plan.dump.as_ref().filter(|_| !is_reference).map(|folder| match tested {
+                1 => folder.clone(),
+                _ => folder.join(crate::replay::folder_name(backend)),
+            });
+            folder.iter().for_each(|folder| dump::remove(folder, &plan.name()));
             let ran = program.and_then(|program| Ok((program.run()?, program)));
             let mut result = match &ran {
                 Err(Stopped::Interrupted) => return Ok(()),
@@ -69,24 +74,14 @@ impl<'a> Session<'a> {
                     unused.retain(|name| {
                         !arrivals.iter().any(|it| arrivals::is_named(&run.observed, it, name))
                     });
-                    if let Some(folder) = plan.dump.as_ref().filter(|_| !is_reference) {
-                        // Artifact stores and Windows refuse a colon in a name.
-                        let own = (tested > 1)
-                            .then(|| folder.join(backend.name().replace([':', '/'], "-")));
-                        report.problems.extend(
-                            dump::write(own.as_ref().unwrap_or(folder), &plan.name(), run).err(),
-                        );
-                    }
+                    let write = |folder| dump::write(folder, &plan.name(), run).err();
+                    report.problems.extend(folder.as_deref().and_then(write));
                     self.judge(verdict, (program, run), &reference)
                 }
             };
             result.seconds += building.as_secs_f64();
             if is_reference {
-                let title = format!(
-                    "from {}{}",
-                    result.backend,
-                    if result.emulated { " (emulated)" } else { "" }
-                );
+                let title = crate::comparator::describe_build(backend, &result.compiler);
                 let sound = ran.ok().filter(|(run, _)| !run.has_failed());
                 let sound = sound.map(|(run, program)| Reference {
                     program,
@@ -173,7 +168,8 @@ impl<'a> Session<'a> {
         let runs = Runs::new(want, &run.observed);
         let mut compared = arrivals::compare(&runs, rules);
         let mut noisy = Vec::new();
-        if compared.differences().next().is_some() || !compared.unequal.is_empty() {
+        let is_unequal = !compared.unequal.is_empty() && run.ending.is_none();
+        if compared.differences().next().is_some() || is_unequal {
             let second = reference.second_run().filter(|second| second.faults.is_empty());
             let noise =
                 second.map(|second| arrivals::compare(&Runs::new(want, &second.observed), rules));

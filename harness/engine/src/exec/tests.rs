@@ -2,7 +2,8 @@
 
 use super::judgement::Judgement;
 use super::observed::{Observed, Runs};
-use super::{Rules, arrivals, culprit};
+use super::outcome::Run;
+use super::{Rules, arrivals, culprit, dump};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
 use warpdiff_hal::Place;
@@ -83,16 +84,17 @@ impl Script {
     }
 }
 
+fn observe(program: &impl Fn(&mut Script, bool), is_tested: bool) -> Observed {
+    let next = (1 + u64::from(is_tested)) << 40;
+    let mut script = Script { heap: Heap(BTreeMap::new()), recorder: Recorder::new(true), next };
+    program(&mut script, is_tested);
+    let record = script.recorder.finish();
+    Observed { types: Types::of(&record, &[]), record, emulated: true, ..Observed::default() }
+}
+
 /// What is said of a program, which is told whether it is the one under test.
 fn verdict(program: impl Fn(&mut Script, bool)) -> String {
-    let [want, got] = [false, true].map(|is_tested| {
-        let next = (1 + u64::from(is_tested)) << 40;
-        let mut script =
-            Script { heap: Heap(BTreeMap::new()), recorder: Recorder::new(true), next };
-        program(&mut script, is_tested);
-        let record = script.recorder.finish();
-        Observed { types: Types::of(&record, &[]), record, emulated: true, ..Observed::default() }
-    });
+    let [want, got] = [false, true].map(|is_tested| observe(&program, is_tested));
     let tolerance = Tolerance { ulp: Some(100.0), ..Tolerance::default() };
     let (runs, rules) = (Runs::new(&want, &got), Rules { tolerance, ..Rules::default() });
     let compared = arrivals::compare(&runs, &rules);
@@ -236,6 +238,30 @@ fn managed_memory_counts_unless_the_host_is_seen_to_leave_it_alone() {
         })
     };
     assert_eq!([program(false), program(true)], ["same", "part 0"]);
+}
+
+#[test]
+fn a_copy_of_pinned_memory_that_a_kernel_wrote_reaches_the_host() {
+    let found = verdict(|script, is_tested| {
+        let y = script.alloc(1, 1, Space::Pinned);
+        script.launch(("fill", 'i'), &[y], &[1 + u32::from(is_tested)]);
+        script.copy(2, y, 0..1);
+    });
+    assert_eq!(found, "fill 0");
+}
+
+#[test]
+fn a_damaged_dump_is_refused_or_compared() {
+    let program = |script: &mut Script, _| {
+        let y = script.ints(1, &[1, 2]);
+        script.copy(2, y, 0..2);
+    };
+    let file = dump::encode(&Run { observed: observe(&program, false), ..Run::default() }).unwrap();
+    assert!(dump::is_run(&file));
+    let damaged = (0..file.len()).flat_map(|at| [0, 1, 9, 0x7f, 0xcf].map(|byte| (at, byte)));
+    let accepted = damaged
+        .filter(|&(at, byte)| dump::is_run(&[&file[..at], &[byte], &file[at + 1..]].concat()));
+    assert!((1..file.len() * 4).contains(&accepted.count()));
 }
 
 /// Pieces that cover 24 words, in any order. Each may run on into the next.

@@ -176,7 +176,7 @@ fn match_pointers(runs: &Runs, elements: &Elements, want: &Data, got: &mut Data)
     let sent =
         LazyCell::new(|| [0, 1].map(|side| host_addresses(runs.both[side], allocations[side])));
     let is_number = |element| matches!(element, Element::Number(of) if of != Dtype::U64);
-    for (_, bytes) in elements.spans(None).filter(|&(element, _)| !is_number(element)) {
+    for (element, bytes) in elements.spans(None).filter(|&(element, _)| !is_number(element)) {
         for at in (bytes.start.next_multiple_of(8)..bytes.end.saturating_sub(7)).step_by(8) {
             let word = |bytes: &[u8]| {
                 bytes[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
@@ -190,7 +190,14 @@ fn match_pointers(runs: &Runs, elements: &Elements, want: &Data, got: &mut Data)
                     let has_twin = |&want| found.iter().any(|&got| runs.are_twins([want, got]));
                     offset == same && wanted.iter().any(has_twin)
                 }
-                _ => sent[0].contains(&wanted) && sent[1].contains(&found),
+                // Of a run that was not traced, it is only known that the word could be one.
+                _ => match &*sent {
+                    [None, None] if element != Element::Opaque => false,
+                    sent => sent.iter().zip([wanted, found]).all(|(sent, word)| {
+                        HOST_ADDRESSES.contains(&word)
+                            && sent.as_ref().is_none_or(|sent| sent.contains(&word))
+                    }),
+                },
             };
             if is_same {
                 got.bytes[at..at + 8].copy_from_slice(&wanted.to_le_bytes());
@@ -199,8 +206,9 @@ fn match_pointers(runs: &Runs, elements: &Elements, want: &Data, got: &mut Data)
     }
 }
 
-/// The host's addresses in these allocations when a launch first reached each.
-fn host_addresses(run: &Observed, allocations: &[usize]) -> HashSet<u64> {
+/// The host's addresses in these allocations when a launch first reached each, if that was traced.
+fn host_addresses(run: &Observed, allocations: &[usize]) -> Option<HashSet<u64>> {
+    run.record.traced().next()?;
     let mut unseen = HashSet::<_>::from_iter(allocations);
     let buffers = run.record.launches.iter().flat_map(|launch| launch.buffers.iter().flatten());
     let firsts = buffers.filter(|buffer| unseen.remove(&buffer.allocation));
@@ -209,5 +217,5 @@ fn host_addresses(run: &Observed, allocations: &[usize]) -> HashSet<u64> {
         let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
         addresses.extend(words.filter(|word| HOST_ADDRESSES.contains(word)));
     }
-    addresses
+    Some(addresses)
 }

@@ -60,6 +60,8 @@ pub struct Ran<H> {
     /// One for each process that used the runtime, in order. Their [`Host`](crate::Host) is now
     /// [`Departed`](crate::Departed).
     pub handlers: Vec<H>,
+    /// The file that each of those processes ran.
+    pub files: Vec<PathBuf>,
 }
 
 /// Runs a program to its end. `handler` is called for each of its processes that uses the runtime.
@@ -79,17 +81,18 @@ pub fn run<H: Handler>(
     let cannot_run =
         |error| Fault::new(Kind::Spec, format!("can't run {}: {error}", name.display()));
     let keeper = Keeper::start(shim, program, env).map_err(cannot_run)?;
-    let mut family = Family { living: Vec::new(), handlers: Vec::new(), crashes: Vec::new() };
+    let mut family =
+        Family { living: Vec::new(), handlers: Vec::new(), files: Vec::new(), crashes: Vec::new() };
     let fault = family.serve(&listener, &keeper, gpu, handler).err();
     let (ending, output) = keeper.finish().map_err(cannot_run)?;
-    let Family { living, handlers, mut crashes } = family;
+    let Family { living, handlers, files, mut crashes } = family;
     crashes.extend(living.into_iter().filter_map(|(process, _)| process.crash));
     // A shell gives the signal that ended its command in its own status.
     let ended_it = |crash: &&Crash| {
         [Ending::Signalled(crash.signal), Ending::Exited(128 + crash.signal)].contains(&ending)
     };
     let fault = fault.or_else(|| crashes.iter().rfind(ended_it).map(Crash::fault));
-    Ok(Ran { ending, output, fault, handlers })
+    Ok(Ran { ending, output, fault, handlers, files })
 }
 
 /// A program's processes.
@@ -97,6 +100,7 @@ struct Family<H> {
     /// Each with the index of its handler, unless it is a fork.
     living: Vec<(Process, Option<usize>)>,
     handlers: Vec<H>,
+    files: Vec<PathBuf>,
     crashes: Vec<Crash>,
 }
 
@@ -118,6 +122,8 @@ impl<H: Handler> Family<H> {
                     let Some(process) = listener.accept(side).map_err(broken)? else { continue };
                     let index = (!process.is_fork).then_some(self.handlers.len());
                     self.handlers.extend(index.map(|_| handler()).transpose()?);
+                    let file = || std::fs::read_link(format!("/proc/{}/exe", process.id));
+                    self.files.extend(index.map(|_| file().unwrap_or_default()));
                     self.living.push((process, index));
                 }
                 Ready::Process { process: at, socket } => {

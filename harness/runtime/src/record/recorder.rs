@@ -183,7 +183,8 @@ impl Recorder {
         let mut is_whole = self.traces;
         for (buffer, address) in launch.buffers.iter_mut().flatten().zip(addresses) {
             let after = self.snapshot(address, memory).map(|(contents, _)| contents);
-            is_whole &= after.is_some();
+            // What a launch found is still of use when a fault has put what it left out of reach.
+            is_whole &= after.is_some() || ended != Ended::Well;
             buffer.after = after.filter(|after| *after != buffer.before);
             if let Some(live) = self.live.get_mut(&address) {
                 live.is_changed |= buffer.after.is_some() && live.allocation.space != Space::Device;
@@ -200,7 +201,7 @@ impl Recorder {
     }
 
     /// To be called when a copy has moved `bytes`, or one row of a larger copy has. Any copy may be
-    /// told: only one from device or managed memory counts.
+    /// told.
     pub fn copied(
         &mut self,
         (to, from): (u64, u64),
@@ -209,9 +210,14 @@ impl Recorder {
         memory: &mut dyn Memory,
     ) {
         let (source, target) = (self.holder(from), self.holder(to));
-        let Some(source) = source.filter(|live| live.allocation.space != Space::Pinned) else {
+        // The host has pinned memory already, and a copy of it is as good as a look at it.
+        if source.is_some_and(|live| live.allocation.space == Space::Pinned) {
+            if target.is_none_or(|live| live.allocation.space != Space::Device) {
+                self.touched(from, place, memory);
+            }
             return;
-        };
+        }
+        let Some(source) = source else { return };
         let base = source.allocation.address;
         match target.map(|live| live.allocation.space) {
             Some(Space::Device) => self.copied_on_device((to, from), bytes.len() as u64),

@@ -59,7 +59,7 @@ impl Listener {
 
 /// A process that has loaded the shim.
 pub struct Process {
-    id: u32,
+    pub(crate) id: u32,
     side: Option<Side>,
     pub(crate) is_fork: bool,
     /// Closes when the process ends.

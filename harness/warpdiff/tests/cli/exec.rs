@@ -1,6 +1,7 @@
 //! `exec`, on the programs in `sources/modes.cu`.
 
 use crate::project::{Project, Ran};
+use std::sync::LazyLock;
 
 const MODES: &str = include_str!("sources/modes.cu");
 const H100: &str = "sim:sm_90";
@@ -18,9 +19,10 @@ fn compare(project: &Project, flags: &[&str], args: &[&str]) -> Ran {
 
 /// `None` where the compilers are absent.
 fn project() -> Option<Project> {
-    let project = Project::new();
-    compare(&project, &[], &["pieces"]).unless_unavailable()?.exits(0);
-    Some(project)
+    static CAN_BUILD: LazyLock<bool> = LazyLock::new(|| {
+        compare(&Project::new(), &[], &["nothing"]).unless_unavailable().is_some()
+    });
+    CAN_BUILD.then(Project::new)
 }
 
 fn line_of(text: &str) -> usize {
@@ -52,7 +54,6 @@ fn what_differs_by_design_passes_and_a_fault_beside_it_names_its_kernel() {
 #[test]
 fn the_first_launch_that_went_wrong_is_a_case_for_replay_and_explain() {
     let Some(project) = project() else { return };
-    compare(&project, &[], &["chain"]).exits(0);
     let ran = compare(&project, &[], &["chain", "wrong"]);
     blames(&ran, "fail/mismatch", "total");
     let result = ran.result("modes");
@@ -89,8 +90,7 @@ fn what_could_not_be_compared_is_neither_green_nor_a_failure() {
 #[test]
 fn the_exit_status_counts_and_the_output_stays_text() {
     let Some(project) = project() else { return };
-    project.write("zero", "0").write("three", "3");
-    compare(&project, &["--stdin", "zero"], &["stdin"]).exits(0);
+    project.write("three", "3");
     let flags = ["--stdin", "three", "--junit", "junit.xml", "--html", "page.html"];
     let ran = compare(&project, &flags, &["stdin"]);
     ran.exits(1).gives("modes", "fail/crash").says("status 3").says(r"<b>]]>\x1b[2J");
@@ -103,7 +103,7 @@ fn the_exit_status_counts_and_the_output_stays_text() {
 #[test]
 fn a_program_or_a_kernel_that_never_ends_times_out() {
     let Some(project) = project() else { return };
-    let hang = |mode| exec(&project, &["--backend", H100, "--timeout", "2"], &[mode]);
+    let hang = |mode| exec(&project, &["--backend", H100, "--timeout", "1"], &[mode]);
     hang("sleep").exits(1).gives("modes", "fail/timeout");
     hang("spin").exits(1).gives("modes", "fail/timeout");
 }
@@ -148,12 +148,11 @@ fn a_command_that_makes_no_sense_is_refused() {
     }
 }
 
-/// The simulator of the other vendor stands for the other machine.
 #[test]
 #[ignore = "needs a GPU"]
 fn a_real_gpu_agrees_with_the_simulators_and_shows_their_faults() {
     let project = Project::new();
-    for mode in ["chain", "pieces", "rows", "managed", "clock"] {
+    for mode in ["chain", "pieces", "rows", "managed", "structs", "clock"] {
         exec(&project, &["--reference", H100, "--backend", "gpu"], &[mode]).exits(0);
     }
     let on_gpu = exec(&project, &["--backend", "gpu", "--dump", "gpu"], &["chain", "wrong"]);

@@ -6,7 +6,7 @@ use crate::protocol::{self, ProgramOutcome, ProgramRun, Reply, Stage};
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use warpdiff_cxx::inputs::{Compiled, Inputs};
 use warpdiff_cxx::machine;
 use warpdiff_hal::{Architecture, Build, Cache, Fault, Kind, Module, RunOptions, Side, Sources};
@@ -120,15 +120,14 @@ fn outcome<H>(
     ran: Ran<H>,
     finish: impl Fn(H) -> (Record, Outcome),
 ) -> ProgramOutcome {
-    let Ran { ending, output, fault, handlers } = ran;
+    let Ran { ending, output, fault, handlers, files } = ran;
     let mut outcome = ProgramOutcome { output, ..ProgramOutcome::default() };
-    let file = fs::read(Path::new(&program.argv[0])).unwrap_or_default();
-    for handler in handlers {
+    for (handler, file) in handlers.into_iter().zip(files) {
         let (record, found) = finish(handler);
         outcome.faults.extend(found.findings.into_iter().chain(found.failure));
         outcome.warnings.extend(found.warnings.iter().map(Fault::to_string));
         outcome.approximations.extend(found.approximations);
-        outcome.types.append(Types::of(&record, &file));
+        outcome.types.append(Types::of(&record, &fs::read(file).unwrap_or_default()));
         outcome.record.append(record);
     }
     let died = |how| Some(Fault::new(Kind::Crash, format!("the program {how}")));
