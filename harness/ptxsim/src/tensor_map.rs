@@ -1,7 +1,7 @@
 //! The 128 bytes by which Hopper's tensor memory accelerator knows a tensor.
 //!
 //! NVIDIA does not document them. The fields lie where `cuTensorMapEncodeTiled` puts them on an
-//! H100, so one map serves the simulator and the GPU.
+//! H200, so one map serves the simulator and the GPU.
 
 /// The most axes that a tensor may have.
 pub(crate) const AXES: usize = 5;

@@ -149,7 +149,7 @@ impl TileCopy {
                 })
             });
             let operation = operation.transpose()?;
-            // An H100 writes all of a piece that is partly within the tensor.
+            // An H200 writes all of a piece that is partly within the tensor.
             for Piece { shared, global, .. } in pieces.into_iter().filter(|it| it.inside > 0) {
                 let place = (Transfer::plain(Some(Space::Shared), 16), shared);
                 let mut payload = read_defined(warp, block, place, lane, Use::Store)?;

@@ -4,7 +4,7 @@ use crate::support::kernel;
 use warpdiff_hal::Kind::{OutOfBounds, Race, UndefinedBehavior, Unsupported};
 use warpdiff_ptxsim::TensorMap;
 
-/// What `cuTensorMapEncodeTiled` gave on an H100, from the third word to the fifteenth.
+/// What `cuTensorMapEncodeTiled` gave on an H200, from the third word to the fifteenth.
 #[test]
 fn a_map_has_the_drivers_bits() {
     let strides = [1024, 8192, 1 << 20, (3 << 36) + 64];
@@ -63,7 +63,7 @@ fn a_map_that_is_larger_than_its_tensor_or_not_modelled_is_a_fault() {
     kernel(&aligned).with(&declarations([6, 6], [8, 8], 3)).faults(Unsupported, "swizzle");
 }
 
-/// As on an H100, a store fills the last 16 bytes that it begins, past the end of a row.
+/// As on an H200, a store fills the last 16 bytes that it begins, past the end of a row.
 #[test]
 fn a_store_is_clipped_to_whole_pieces() {
     for (store, scale) in

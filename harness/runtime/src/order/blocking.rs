@@ -1,7 +1,7 @@
 //! Which copies and fills make the host wait.
 //!
 //! The sources are "API synchronization behavior" in CUDA's runtime manual, the comments in
-//! `hip_runtime_api.h`, and ROCm's `hip_memory.cpp`. CUDA's rules were tried on an H100.
+//! `hip_runtime_api.h`, and ROCm's `hip_memory.cpp`. CUDA's rules were tried on an H200.
 //! Where a call only *may* wait, it does not.
 
 use super::clock::Stream;
