@@ -19,7 +19,7 @@ const KERNEL: &str = r#"__global__ void kernel(const float* x, float* y, int n, 
 "#;
 
 fn spec(fault: u32, lanes: u32) -> String {
-    let more = "sum = { role = 'inout', dtype = 'i32', shape = [1], data = { int = [0, 9] } }\n\
+    let more = "sum = { role = 'inout', dtype = 'i32', shape = [1], data = { int = [1, 9] } }\n\
                 room = { role = 'scratch', dtype = 'i32', shape = [1] }\n\
                 ballast = { role = 'scratch', dtype = 'u8', shape = [4200000] }\n[[launch]]";
     let args = format!("\"i32(n)\", 'sum', 'room', 'i32({fault})', 'i32({lanes})']");
