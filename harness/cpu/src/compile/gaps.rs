@@ -10,10 +10,7 @@ use object::{NativeEndian, Object, ObjectSection, SectionKind};
 use std::error::Error;
 use std::mem::offset_of;
 
-type SectionHeader = SectionHeader64<NativeEndian>;
-
-/// `SHF_EXCLUDE`.
-const EXCLUDED: u64 = 1 << 31;
+pub(super) type SectionHeader = SectionHeader64<NativeEndian>;
 
 /// Whether a section holds one `__device__` or `__constant__` variable.
 pub(super) fn holds_global(section: &str) -> bool {
@@ -21,23 +18,6 @@ pub(super) fn holds_global(section: &str) -> bool {
         // Not `.data.rel.ro` and its kin, nor the compiler's own `.data..L1`.
         section.strip_prefix(".data.").is_some_and(|name| !name.contains('.') && name != "rel")
     }
-}
-
-/// Whether a section lists functions that run when a library is loaded.
-pub(super) fn runs_at_load(section: &str) -> bool {
-    section.starts_with(".init_array")
-}
-
-/// Marks those sections of an object file as ones that the linker must drop.
-pub(super) fn drop_initializers(object: &mut [u8]) -> Result<(), Box<dyn Error>> {
-    let file = ElfFile64::<NativeEndian>::parse(&*object)?;
-    let table = FileHeader64::e_shoff(file.elf_header(), file.endian()) as usize;
-    let lists = file.sections().filter(|section| section.name().is_ok_and(runs_at_load));
-    for index in Vec::from_iter(lists.map(|section| section.index().0)) {
-        let at = table + index * size_of::<SectionHeader>() + offset_of!(SectionHeader, sh_flags);
-        object[at..at + 8].copy_from_slice(&EXCLUDED.to_ne_bytes());
-    }
-    Ok(())
 }
 
 /// The object file with the gaps.

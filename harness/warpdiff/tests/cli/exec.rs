@@ -159,6 +159,7 @@ fn a_real_gpu_agrees_with_the_simulators_and_shows_their_faults() {
     let is_amd = on_gpu.exits(0).result("modes")["backend"] == "hip";
     let sides = if is_amd { [H100, "gpu"] } else { ["gpu", MI300] };
     let ran = exec(&project, &["--reference", sides[0], "--backend", sides[1]], &["rows", "wrong"]);
+    let Some(ran) = ran.unless_unavailable() else { return };
     // An RDNA GPU has NVIDIA's 32 lanes, and so no fault.
     if !ran.result("modes")["arch"].as_str().unwrap().starts_with("gfx1") {
         ran.exits(1).says("`rows` is the first launch that went wrong");

@@ -1,8 +1,8 @@
 //! The device's pass of a library: keeping its host code out, and finding its kernels.
 
 use crate::compile::describe::Entry;
-use crate::compile::elf::ObjectFile;
-use crate::compile::{HostBuild, gaps, machine_fault};
+use crate::compile::elf::{ObjectFile, drop_initializers};
+use crate::compile::{HostBuild, machine_fault};
 use std::fs;
 use std::process::Command;
 use warpdiff_hal::{Fault, Kind};
@@ -18,7 +18,7 @@ impl HostBuild<'_> {
         object: &mut [u8],
         link: &mut Command,
     ) -> Result<(), Fault> {
-        gaps::drop_initializers(object).map_err(machine_fault)?;
+        drop_initializers(object).map_err(machine_fault)?;
         let exports =
             "{ global: warpdiff_hooks; warpdiff_origins; warpdiff_set_flush; local: *; };";
         let script = self.path("exports");

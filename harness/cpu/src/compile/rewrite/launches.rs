@@ -104,7 +104,7 @@ fn start_of_kernel(tokens: &Tokens, end: usize) -> Option<usize> {
             "]" => at = tokens.partner(last).min(last),
             ")" => {
                 at = tokens.partner(last).min(last);
-                if !is_name(at.wrapping_sub(1)) {
+                if !is_name(at.wrapping_sub(1)) && tokens.previous(at) != ">" {
                     return Some(at);
                 }
             }
