@@ -22,7 +22,7 @@ pub use run::{DeviceCode, Launched};
 
 use std::path::PathBuf;
 use warpdiff_cxx::{calls, strip};
-use warpdiff_hal::{Device, Fault, Kind, Module, Side, Toolchain, Unavailable, Unit};
+use warpdiff_hal::{Device, Fault, Module, Side, Toolchain, Unavailable, Unit};
 
 /// The host, standing in for sm_90 or gfx942.
 pub fn device(side: Side) -> Result<Box<dyn Device>, Unavailable> {
@@ -60,8 +60,7 @@ pub fn build_library(
     unit: &Unit,
     runtime: &[PathBuf],
 ) -> Result<Module, Fault> {
-    let compiler =
-        HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+    let compiler = HostCompiler::find()?;
     let toolchain = compile::HostToolchain::new(compiler, side).with_lanes(lanes);
     let called = compile::Called { entries: &calls::entries(&unit.build.calls), runtime };
     strip::for_call(unit, called.entries, &|unit| toolchain.library(unit, called))

@@ -136,6 +136,12 @@ pub struct Unavailable {
     pub hardware_present: bool,
 }
 
+impl From<Unavailable> for Fault {
+    fn from(why: Unavailable) -> Self {
+        Self::new(Kind::Unavailable, why.message)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -37,9 +37,6 @@ use warpdiff_numerics::Digest;
 /// The file that includes the user's.
 const UNIT: &str = "warpdiff-unit.cpp";
 
-/// Where the preprocessor lists the files that it has read.
-const DEPFILE: &str = "module.d";
-
 /// The host's compiler, set up for one side.
 pub(super) struct HostToolchain {
     compiler: HostCompiler,
@@ -131,7 +128,7 @@ impl HostBuild<'_> {
         });
         let cached = cached.and_then(std::path::absolute).map(HeaderFolder);
         if let Some(headers) = cached.ok().filter(HeaderFolder::is_current) {
-            let source = self.device_text(&headers);
+            let source = self.preprocess(&headers, Space::Device);
             match source.and_then(|source| self.build_fully(&headers, self.source(&source))) {
                 // Damaged headers may fail in any way.
                 Err(fault) if matches!(fault.kind, Kind::Compile | Kind::Unavailable) => {}
@@ -141,7 +138,7 @@ impl HostBuild<'_> {
         let headers = HeaderFolder::write(&self.path("include"), self.side, cuda_names)
             .map_err(machine_fault)?;
         headers.compile_runtime(self.compiler, &self.options).map_err(machine_fault)?;
-        let source = self.device_text(&headers)?;
+        let source = self.preprocess(&headers, Space::Device)?;
         let source = self.source(&source);
         let mut plain = self.build(&headers, &source.least())?.module;
         match self.build_fully(&headers, source) {
@@ -168,9 +165,10 @@ impl HostBuild<'_> {
     /// Adds what the build has read, renamed and ignored.
     fn finish(&self, mut module: Module) -> Result<Module, Fault> {
         let Unit { build, sources, scratch, cache } = self.unit;
-        let mut files = depfile::read(&self.path(DEPFILE), scratch).map_err(machine_fault)?;
+        let mut files =
+            depfile::read(&self.depfile(Space::Device), scratch).map_err(machine_fault)?;
         if self.called.is_some() {
-            let more = depfile::read(&self.path(library::HOST_DEPFILE), scratch);
+            let more = depfile::read(&self.depfile(Space::Host), scratch);
             files.extend(more.map_err(machine_fault)?);
         }
         let is_ours = |file: &PathBuf| {
@@ -213,6 +211,11 @@ impl HostBuild<'_> {
         self.unit.scratch.join(name)
     }
 
+    /// Where a pass's preprocessor lists the files that it has read.
+    fn depfile(&self, pass: Space) -> PathBuf {
+        self.path(if pass == Space::Host { "host.d" } else { "module.d" })
+    }
+
     fn command(&self, headers: &HeaderFolder, pass: Space) -> Command {
         let mut command = self.compiler.command();
         match pass {
@@ -239,17 +242,8 @@ impl HostBuild<'_> {
         Err(machine::blame(fault, &log, self.unit.scratch))
     }
 
-    fn device_text(&self, headers: &HeaderFolder) -> Result<String, Fault> {
-        self.preprocess(headers, Space::Device, DEPFILE)
-    }
-
     /// The user's text with macros expanded and headers included, less those of the prelude.
-    fn preprocess(
-        &self,
-        headers: &HeaderFolder,
-        pass: Space,
-        depfile: &str,
-    ) -> Result<String, Fault> {
+    fn preprocess(&self, headers: &HeaderFolder, pass: Space) -> Result<String, Fault> {
         let main = std::path::absolute(&self.staged.main).map_err(machine_fault)?;
         let (main, mut command) = (main.to_string_lossy(), self.command(headers, pass));
         let text = match self.called {
@@ -260,7 +254,7 @@ impl HostBuild<'_> {
         command.arg("-isystem").arg(self.path(library::GENERATED));
         command
             .args(["-E", "-DWARPDIFF_PREPROCESSING", "-MD", "-MT", "module", "-MF"])
-            .arg(self.path(depfile))
+            .arg(self.depfile(pass))
             .args(&self.flags.macros);
         command.arg("-imacros").arg(headers.0.join("warpdiff/prelude.h"));
         for folder in &self.staged.include {

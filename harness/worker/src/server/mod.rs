@@ -124,8 +124,7 @@ pub fn serve() -> io::Result<()> {
             }
             Request::LoadRivals(jobs) => {
                 let load = |(platform, job): (Platform, _)| {
-                    let own = platform.is_emulator().then(|| platform.device()).transpose();
-                    let own = own.map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+                    let own = platform.is_emulator().then(|| platform.device()).transpose()?;
                     let device = own.as_deref().or(device.as_deref()).ok_or_else(out_of_order)?;
                     LoadedJob::new(&platform, device, job, &cache)
                 };

@@ -84,8 +84,7 @@ fn simulate(
 ) -> Result<ProgramOutcome, Fault> {
     let mut start = || {
         let context = context::simulated(architecture);
-        let mut runtime =
-            Runtime::new(context.map_err(|why| Fault::new(Kind::Unavailable, why.message))?);
+        let mut runtime = Runtime::new(context?);
         let ProgramRun { sanitize, schedule, .. } = *run;
         runtime.configure(&RunOptions { sanitize, schedule, ..RunOptions::default() });
         let mut replies = replies.try_clone().map_err(|error| machine::fault("answer", error))?;

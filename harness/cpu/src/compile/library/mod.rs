@@ -21,7 +21,6 @@ use warpdiff_hal::{Fault, Module, Side, Unit};
 /// The folder of the API's headers and the entries. As a system folder, it is not rewritten.
 pub(super) const GENERATED: &str = "generated/include/warpdiff";
 const ENTRIES: &str = "warpdiff-entries.h";
-pub(super) const HOST_DEPFILE: &str = "host.d";
 
 /// The macros that only the device's pass has.
 const DEVICE_MACROS: [&str; 10] = [
@@ -99,7 +98,7 @@ impl HostBuild<'_> {
     fn host_pass(&self, called: Called) -> Result<(Vec<u8>, Vec<Shadow>), Fault> {
         let headers = HeaderFolder::write(&self.path("host-include"), self.side, self.cuda_names());
         let headers = headers.map_err(machine_fault)?;
-        let text = self.preprocess(&headers, Space::Host, HOST_DEPFILE)?;
+        let text = self.preprocess(&headers, Space::Host)?;
         let source = self.source(&text).for_the_host();
         let [file, library] = ["host.cpp", "host.so"].map(|name| self.path(name));
         fs::write(&file, &source.text).map_err(machine_fault)?;

@@ -98,8 +98,7 @@ impl Tools<'_> {
     }
 
     fn by_host(&self, build: &Build, sources: &Sources, entries: &str) -> Result<Module, Fault> {
-        let compiler =
-            HostCompiler::find().map_err(|why| Fault::new(Kind::Unavailable, why.message))?;
+        let compiler = HostCompiler::find()?;
         self.cached(&compiler.fingerprint(), build, sources, |scratch| {
             let job = host::Compilation {
                 what: "the called functions",

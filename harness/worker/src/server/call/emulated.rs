@@ -23,8 +23,7 @@ impl Emulated {
         cache: &Cache,
     ) -> Result<Self, Fault> {
         let context = match platform {
-            Platform::Sim(gpu) => context::simulated(*gpu)
-                .map_err(|why| Fault::new(Kind::Unavailable, why.message))?,
+            Platform::Sim(gpu) => context::simulated(*gpu)?,
             _ => context::cpu(device, &module.image)?,
         };
         let (mut runtime, mut host) = (Runtime::new(context), Hosted::start(&Shim::build(cache)?)?);
