@@ -13,6 +13,7 @@ mod one_test;
 mod oracle;
 mod order;
 mod recorded;
+mod width;
 
 use crate::comparator::Comparator;
 use crate::context::path_argument;
