@@ -1,4 +1,4 @@
-//! The known answers are from a program in Python, written from docs/goldens.md.
+//! The known answers are from a program in Python, written from docs/reference/files.md.
 
 use crate::support::*;
 use warpdiff_numerics::{Digest, Dtype, Tensor, files};
@@ -156,7 +156,7 @@ fn runs_start_and_end_at_multiples_of_32_along_their_axis() {
     assert!(!runs(Some(2), 9, 300).contains(&true));
 }
 
-/// The known answers are from a program in Python, written from docs/goldens.md.
+/// The known answers are from a program in Python, written from docs/reference/files.md.
 #[test]
 fn runs_and_sparse_rows_give_the_known_answers() {
     let runs = set_by(Change::Runs { of: Level::Least, axis: Some(1) }, 2, 640);

@@ -1,5 +1,5 @@
 //! Permutations, sorted values and offsets. The known answers are from a program in Python, written
-//! from docs/goldens.md.
+//! from docs/reference/files.md.
 
 use crate::support::*;
 use warpdiff_suite::{Change, Edit, Recipe};
