@@ -85,6 +85,10 @@ pub fn source(bytes: &[u8]) -> bool {
     for directive in lexer::scan(&text).filter(Token::is_directive) {
         lexer::directive(&text, &directive).iter().for_each(|token| _ = token.contents());
     }
+    let files = vec![SourceFile { path: "/k.cu".into(), text: text.to_string() }];
+    let (sources, build) = (Sources { files, include: Vec::new() }, Default::default());
+    let scan = warpdiff_cxx::port::PortScan::of(&sources, &build);
+    _ = [32, 64].map(|lanes| (scan.lane_edits(&build, lanes), scan.lane_misfit(lanes)));
     lexer::flat(&text).all(|token| !matches!(&*token.text, "\"" | "'"))
 }
 

@@ -2,9 +2,11 @@
 
 mod float_mode;
 mod math;
+mod rewrite;
 
 pub use float_mode::FloatMode;
 pub use math::math_functions;
+pub use rewrite::Rewrite;
 
 use std::collections::BTreeSet;
 use warpdiff_hal::{Build, Side, Sources};
@@ -24,6 +26,8 @@ pub struct FloatOverrides {
     pub math: BTreeSet<String>,
     /// How many ULP each result of that library is moved, up or down by a hash of its bits.
     pub nudge: i8,
+    /// Changes to the source, which are made before any other.
+    pub rewrites: Vec<Rewrite>,
 }
 
 impl FloatOverrides {
@@ -45,13 +49,14 @@ impl FloatOverrides {
         let kept = |name: &&String| !(fast && math::has_fast_form(name));
         let math: BTreeSet<_> = self.math.iter().filter(kept).cloned().collect();
         let nudge = if math.is_empty() { 0 } else { self.nudge };
-        Self { flags: Some(flags), math, nudge, ..Self::default() }
+        Self { flags: Some(flags), math, nudge, rewrites: self.rewrites.clone(), ..Self::default() }
     }
 
     /// Makes the changes in a build and its sources.
     pub fn apply(&self, side: Side, build: &mut Build, sources: &mut Sources) {
         let settled = self.settled(side, &build.flags);
         build.flags = settled.flags.unwrap_or_default();
+        Rewrite::apply_all(&settled.rewrites, build, sources);
         if !settled.math.is_empty() {
             math::share(&settled.math, settled.nudge, build, sources);
         }

@@ -1,6 +1,9 @@
 //! The port scan: where CUDA source relies on a rename, and where no rename turns it into HIP.
 
 mod conditions;
+mod lanes;
+
+pub use lanes::{LaneEdit, names_architecture};
 
 use crate::lexer::{self, LineCounter, Token, TokenKind};
 use conditions::Conditions;
