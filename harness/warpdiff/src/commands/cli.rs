@@ -16,7 +16,14 @@ use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 use warpdiff_worker::BackendName;
 
-const EXIT_STATUS: &str = "Exit status:
+const WORDS_AND_STATUSES: &str = "Words:
+  backend    where code runs: a GPU (cuda, hip), a simulator (sim:sm_90, sim:gfx942) or cpu
+  reference  the backend whose results are expected
+  spec       a NAME.kernel.toml file, which describes a test
+  case       one choice of sizes and input data
+  golden     the stored outputs of a test's cases
+
+Exit status:
   0  passed
   1  a test failed
   2  bad usage, spec, golden or input file, an undeclared skip, or nothing compared
@@ -24,7 +31,7 @@ const EXIT_STATUS: &str = "Exit status:
 
 /// Proves that a GPU kernel gives the same results on CUDA and ROCm
 #[derive(Parser)]
-#[command(name = "warpdiff", version, after_help = EXIT_STATUS, max_term_width = 100)]
+#[command(name = "warpdiff", version, after_help = WORDS_AND_STATUSES, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -32,9 +39,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a whole program, and compare the data that reaches its host with a reference's
+    /// Run a whole program, and compare the data that it copies back from the GPU
     Exec(ExecArgs),
-    /// Compare backends with the goldens
+    /// Run the tests, and compare their outputs with the goldens
     Run {
         #[command(flatten)]
         testing: TestFlags,
@@ -46,7 +53,7 @@ pub enum Command {
         #[command(flatten)]
         failures: FailureFlags,
     },
-    /// Write goldens from one backend, which must be named, or from saved arrays
+    /// Store goldens, from the backend that you name or from saved arrays
     Record {
         #[command(flatten)]
         testing: TestFlags,
@@ -60,9 +67,9 @@ pub enum Command {
         #[command(flatten)]
         checks: CheckFlags,
     },
-    /// Compare backends with a reference on fresh cases, and shrink each failure
+    /// Compare backends with a reference on random cases, and shrink each failure
     Fuzz(FuzzArgs),
-    /// Run a saved case again
+    /// Run a failing case again, from the file that `fuzz` or `run` saved
     Replay(ReplayArgs),
     /// Add a saved case to its test's golden, as a regression case
     Promote(PromoteArgs),
@@ -70,7 +77,7 @@ pub enum Command {
     Check(CheckArgs),
     /// Find by experiment why the bits differ, for specs or for a saved case
     Explain(ExplainArgs),
-    /// Find a function's worst error over every input
+    /// Find a math function's worst error over every input
     Sweep(SweepArgs),
     /// Propose tolerances from what harmless changes do to the outputs
     Calibrate(TestFlags),
