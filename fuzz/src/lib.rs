@@ -45,6 +45,19 @@ pub fn dump(bytes: &[u8]) -> bool {
     warpdiff_engine::is_run(bytes)
 }
 
+/// A file of tensors in any format, whose small tensors are also read.
+pub fn tensor_file(bytes: &[u8]) -> bool {
+    use warpdiff_numerics::files::{Contents, Stored, open_bytes};
+    let loads = |stored: &Stored| stored.description.byte_len() > 1 << 16 || stored.load().is_ok();
+    open_bytes(bytes).is_ok_and(|contents| match contents {
+        Contents::Array(stored) => loads(&stored),
+        Contents::Named(named) => {
+            let first = named.tensors.iter().take(100);
+            first.filter(|(_, stored)| !stored.as_ref().is_ok_and(loads)).count() == 0
+        }
+    })
+}
+
 /// A program's debugging information, or a kernel's lowered name. This says whether it gives a type.
 pub fn host_types(bytes: &[u8]) -> bool {
     warpdiff_runtime::types::has_types(bytes)
@@ -212,6 +225,13 @@ mod tests {
     fn damaged_debugging_information_gives_sound_types_or_none() {
         let seed = include_bytes!("../seeds/host_types/kernel.so");
         survives(super::host_types, vec![seed], vec![0, 1, 0x13, 0x40, 0x7f, 0x80, 0xff]);
+    }
+
+    #[test]
+    fn a_damaged_file_of_torch_save_is_read_or_refused() {
+        let seed = include_bytes!("../seeds/tensor_file/small.pt");
+        assert!(super::tensor_file(seed));
+        survives(super::tensor_file, vec![seed], b"\x00\x01\x02\x7f\xff(KJhqtuR\x85".to_vec());
     }
 
     #[test]

@@ -50,9 +50,6 @@ pub struct KernelMetadata {
     /// Vector registers.
     #[serde(rename = ".vgpr_count")]
     pub vgprs: u32,
-    /// Spills of scalar registers.
-    #[serde(rename = ".sgpr_spill_count", default)]
-    pub sgpr_spills: u32,
     /// Spills of vector registers.
     #[serde(rename = ".vgpr_spill_count", default)]
     pub vgpr_spills: u32,

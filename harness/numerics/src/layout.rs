@@ -164,6 +164,18 @@ impl Layout {
 
 /// The greatest power of two that is no more than a normal `f64`'s magnitude; 0 for a subnormal.
 #[inline(always)]
-pub(crate) fn binade(value: f64) -> f64 {
+pub fn binade(value: f64) -> f64 {
     f64::from_bits(value.to_bits() & F64_EXPONENT_BITS)
+}
+
+/// A sum that is rounded to odd where it is inexact. Rounding it again, to a narrower type, then
+/// gives what one rounding of the exact sum would: it can't pass for a tie.
+#[inline(always)]
+pub fn sum_to_odd(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    let part = sum - a;
+    let lost = (a - (sum - part)) + (b - part);
+    let is_inexact = u64::from(lost.abs() > 0.0);
+    let went_out = is_inexact & (lost.to_bits() ^ sum.to_bits()) >> 63;
+    f64::from_bits(sum.to_bits().wrapping_sub(went_out) | is_inexact)
 }

@@ -2,9 +2,9 @@
 //!
 //! A [`Tensor`] is a [`Dtype`], a shape and bytes. [`compare()`] holds one to another under a
 //! [`Tolerance`], and [`Piecewise`] does the same for tensors too large for memory. [`files`] reads
-//! and writes `.npy`, `.npz` and `.safetensors`, within the [`limits`]. [`memory`] is where the
-//! bytes of large tensors are kept. A [`Sample`] stands in for one that is too large to store.
-//! [`matrix`] is the arithmetic of matrix units.
+//! and writes `.npy` and `.safetensors`, and reads `.npz` and `.pt`, within the [`limits`].
+//! [`memory`] is where the bytes of large tensors are kept. A [`Sample`] stands in for one that is
+//! too large to store. [`matrix`] is the arithmetic of matrix units.
 //!
 //! It knows nothing of GPUs, and uses no other crate of warpdiff's. Internal to warpdiff: this API
 //! may change in any release.
@@ -29,6 +29,7 @@ pub use compare::{
 };
 pub use digest::{BadDigest, Digest};
 pub use dtype::Dtype;
+pub use layout::{binade, sum_to_odd};
 pub use sample::{
     BadSample, NonFinite, Rest, Sample, SampleComparison, SampleView, compare_samples,
 };

@@ -33,7 +33,7 @@ pub static EXPRESSION_DEPTH: Limit = Limit::new("WARPDIFF_MAX_EXPRESSION_DEPTH",
 pub static MATRIX_TESTS: Limit = Limit::new("WARPDIFF_MAX_MATRIX_TESTS", 4096, u64::MAX);
 /// Bytes in a tensor file's header, which is held in memory. The largest checkpoints have a few MiB.
 pub static HEADER_BYTES: Limit = Limit::new("WARPDIFF_MAX_HEADER_BYTES", 32 << 20, u64::MAX);
-/// Bytes that one compressed array may grow to.
+/// Bytes that one compressed array may grow to, or that the views in a `.pt` file may add.
 pub static DECOMPRESSED_BYTES: Limit =
     Limit::new("WARPDIFF_MAX_DECOMPRESSED_BYTES", 16 << 30, u64::MAX);
 

@@ -148,10 +148,6 @@ impl TensorView<'_> {
             Tensor::from_bits(dtype, self.shape.to_vec(), values.map(|v| dtype.encode_int(v)))
         }
     }
-    /// The same bits as another dtype, if that has the same size.
-    pub fn reinterpret(&self, dtype: Dtype) -> Option<Self> {
-        (dtype.size() == self.dtype.size()).then_some(Self { dtype, ..*self })
-    }
     /// Checks that the bytes are as many as the shape calls for.
     pub fn check(&self) -> Result<(), WrongLength> {
         let Self { dtype, shape, bytes } = *self;

@@ -24,7 +24,7 @@ pub enum Unit {
 /// What shows that a model gives the hardware's bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Evidence {
-    /// It gives the words that were recorded on a GPU of this generation. docs/sim.md lists them.
+    /// It gives the words that were recorded on a GPU of this generation. docs/internals/validation.md lists them.
     Recorded,
     /// It is a published model, or the nearest one. Such an instruction is an approximation.
     Unchecked,

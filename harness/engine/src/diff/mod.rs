@@ -17,8 +17,8 @@ use samples::Samples;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Instant;
-pub(crate) use tensor_set::TENSOR_FILES;
 use tensor_set::TensorSet;
+pub(crate) use tensor_set::is_tensor_file;
 use warpdiff_numerics::{Dtype, Tolerance};
 use warpdiff_results::{Problem, ProblemKind, Progress, Report, Status, TestResult};
 
@@ -127,7 +127,10 @@ fn pairs(
         }
         samples.note(path, side);
     }
-    warnings.extend(ignored(&[want.ignored.as_slice(), &got.ignored].concat()));
+    let files = want.ignored.iter().chain(&got.ignored).map(|file| file.display().to_string());
+    warnings.extend(passed_over(".npy, .npz, .safetensors and .pt files", files));
+    let others = BTreeSet::from_iter(want.others.iter().chain(&got.others).cloned());
+    warnings.extend(passed_over("tensors and numbers", others.into_iter()));
     let cases = goldens::pair(&mut want, &mut got, warnings);
     if got.nameless {
         name_after(&mut got, &want);
@@ -160,16 +163,11 @@ fn name_after(nameless: &mut TensorSet, other: &TensorSet) {
     }
 }
 
-fn ignored(files: &[PathBuf]) -> Option<String> {
-    let names: Vec<_> = files.iter().take(NAMED_FILES).map(|file| file.to_string_lossy()).collect();
-    let more = match files.len() - names.len() {
-        0 => String::new(),
-        more => format!(" and {more} more"),
-    };
-    (!files.is_empty()).then(|| {
-        format!(
-            "only .npy, .npz and .safetensors files were compared, not {}{more}",
-            names.join(", ")
-        )
-    })
+/// A warning that names the first few of what was passed over.
+fn passed_over(compared: &str, all: impl Iterator<Item = String>) -> Option<String> {
+    let all = Vec::from_iter(all);
+    let (names, rest) = all.split_at(all.len().min(NAMED_FILES));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    (!all.is_empty())
+        .then(|| format!("only {compared} were compared, not {}{more}", names.join(", ")))
 }

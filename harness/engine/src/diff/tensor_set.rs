@@ -4,23 +4,29 @@ use super::natural::Natural;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use warpdiff_numerics::files::{self, Contents, Stored};
+use warpdiff_numerics::files::{self, Contents, Named, Stored};
 use warpdiff_suite::golden::{INDEX, Index};
 use warpdiff_suite::walk::{files_below, has_extension};
 
-pub const TENSOR_FILES: [&str; 3] = ["npy", "npz", "safetensors"];
-/// These would hold tensors too. They are errors, so that no one takes them to be compared.
-const PICKLES: [&str; 5] = ["pt", "pth", "pkl", "pickle", "ckpt"];
+/// A pickle that `torch.save` did not write is an error, so that no one takes it to be compared.
+const TENSOR_FILES: [&str; 8] = ["npy", "npz", "safetensors", "pt", "pth", "ckpt", "pkl", "pickle"];
+
+/// Whether a file in a folder is read. PyTorch's also go by other names, such as `.bin` and `.tar`.
+pub fn is_tensor_file(file: &Path) -> bool {
+    has_extension(file, &TENSOR_FILES) || files::is_from_torch(file)
+}
 
 /// The tensors in one of the two paths that `diff` is given.
 #[derive(Default)]
 pub struct TensorSet {
     /// Each tensor, or why it or its whole file can't be read.
     pub tensors: BTreeMap<Natural, Result<Stored, String>>,
-    /// Whether it is one `.npy` file, whose name says nothing of its tensor.
+    /// Whether it is one file of a bare tensor, whose name says nothing of that.
     pub nameless: bool,
     /// The files in a folder that are not tensor files.
     pub ignored: Vec<PathBuf>,
+    /// The values in PyTorch's files that are neither tensors nor numbers.
+    pub others: Vec<String>,
     /// Each golden, by its folder's path within this one.
     pub goldens: BTreeMap<PathBuf, Index>,
 }
@@ -43,7 +49,7 @@ impl TensorSet {
         let (files, ignored): (Vec<_>, _) = files_below(folder, |_| false)
             .map_err(|error| error.to_string())?
             .into_iter()
-            .partition(|file| has_extension(file, &TENSOR_FILES) || has_extension(file, &PICKLES));
+            .partition(|file| is_tensor_file(file));
         self.ignored = ignored;
         // Another program's index.json is no golden's, and no fault.
         let indexes = self.ignored.iter().filter(|file| file.ends_with(INDEX));
@@ -76,10 +82,14 @@ impl TensorSet {
             Contents::Array(stored) => {
                 self.insert(prefix.unwrap_or_default().into(), file, Ok(stored));
             }
-            Contents::Named(tensors) => {
+            Contents::Named(Named { tensors, others, .. }) => {
+                let full = |name| match prefix {
+                    Some(prefix) => format!("{prefix}/{name}"),
+                    None => name,
+                };
+                self.others.extend(others.into_iter().map(full));
                 for (name, stored) in tensors {
-                    let name = prefix.map_or(name.clone(), |prefix| format!("{prefix}/{name}"));
-                    self.insert(name, file, stored.map_err(|error| at(file, error)));
+                    self.insert(full(name), file, stored.map_err(|error| at(file, error)));
                 }
             }
         }

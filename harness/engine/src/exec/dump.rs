@@ -141,9 +141,9 @@ fn find(path: &Path) -> (BTreeMap<String, PathBuf>, Vec<PathBuf>) {
         false => (vec![path.with_extension("safetensors")], path.parent().unwrap_or(path)),
     };
     let (dumps, others): (Vec<_>, _) =
-        files.into_iter().filter(|file| has_extension(file, &crate::diff::TENSOR_FILES)).partition(
-            |file| has_extension(file, &["safetensors"]) && file.with_extension(RUN).is_file(),
-        );
+        files.into_iter().filter(|file| crate::diff::is_tensor_file(file)).partition(|file| {
+            has_extension(file, &["safetensors"]) && file.with_extension(RUN).is_file()
+        });
     let named = |file: PathBuf| {
         let name = file.strip_prefix(base).unwrap_or(&file).with_extension("");
         (name.display().to_string(), file.with_extension(RUN))

@@ -61,10 +61,10 @@ pub fn load_tensor(folder: &Path, wanted: &str, dtype: Dtype, to: &mut [u8]) -> 
     let path = path(folder, wanted);
     let at = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());
     let unlike = || at(&"it is not the tensor that was recorded");
-    let Contents::Named(mut tensors) = files::open(&path).map_err(|error| at(&error))? else {
+    let Contents::Named(mut named) = files::open(&path).map_err(|error| at(&error))? else {
         return Err(unlike());
     };
-    let stored = tensors.pop().ok_or_else(unlike)?.1.map_err(|error| at(&error))?;
+    let stored = named.tensors.pop().ok_or_else(unlike)?.1.map_err(|error| at(&error))?;
     if stored.description.byte_len() != to.len() {
         return Err(unlike());
     }

@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use warpdiff_hal::{Fault, Kind, Side};
-use warpdiff_numerics::files::{self, Contents};
+use warpdiff_numerics::files::{self, Contents, Named};
 use warpdiff_results::{Problem, Progress, Report, Status, TestResult};
 use warpdiff_suite::golden::{Index, Provenance};
 use warpdiff_suite::{Entry, Imported, Origin, Target, Test, walk};
@@ -61,11 +61,15 @@ fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
         let mut files = vec![path.clone()];
         if path.is_dir() {
             files = walk::files_below(path, |_| false).map_err(Problem::usage)?;
-            files.retain(|file| walk::has_extension(file, &["npz", "safetensors"]));
+            // Beside files of the other kinds, one of PyTorch's may be a model's weights.
+            let has =
+                |kinds: &&[&str; 2]| files.iter().any(|file| walk::has_extension(file, *kinds));
+            let kinds = Some(&["npz", "safetensors"]).filter(has).unwrap_or(&["pt", "pth"]);
+            files.retain(|file| walk::has_extension(file, kinds));
         }
         if files.is_empty() {
             return Err(Problem::usage(format!(
-                "there is no .npz or .safetensors file in {}",
+                "there is no .npz, .safetensors or .pt file in {}",
                 path.display()
             )));
         }
@@ -129,11 +133,15 @@ fn import(test: &Test, file: &Path) -> Result<Imported, String> {
                     help: save them all with numpy.savez"
             .into());
     };
-    let arrays = arrays.into_iter().map(|(name, stored)| match stored {
+    let Named { tensors, others, .. } = arrays;
+    let arrays = tensors.into_iter().map(|(name, stored)| match stored {
         Ok(stored) => Ok((name, stored)),
         Err(error) => Err(format!("`{name}` can't be read: {error}")),
     });
-    test.import(&arrays.collect::<Result<BTreeMap<_, _>, _>>()?).map_err(|error| error.to_string())
+    let arrays = arrays.collect::<Result<BTreeMap<_, _>, _>>()?;
+    let mut imported = test.import(&arrays).map_err(|error| error.to_string())?;
+    imported.unused.extend(others);
+    Ok(imported)
 }
 
 fn fault(why: impl Display) -> Fault {

@@ -45,13 +45,6 @@ impl Comparison {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Histogram(pub Vec<u64>);
 
-impl Histogram {
-    /// The greatest error that the count at this index covers.
-    pub fn upper_bound(index: usize) -> f64 {
-        if index == 0 { 0.0 } else { 2f64.powi(index as i32 - 1) }
-    }
-}
-
 /// One pair of elements.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Element {

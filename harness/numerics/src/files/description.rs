@@ -28,12 +28,14 @@ pub struct Description {
     pub form: Form,
     pub(super) big_endian: bool,
     pub(super) fortran_order: bool,
+    /// Whether the even elements are stored with the opposite sign, and whether the odd ones are.
+    pub(super) negated: [bool; 2],
 }
 
 impl Description {
     pub(super) fn new(dtype: Dtype, mut shape: Vec<usize>, form: Form) -> Self {
         shape.extend((form == Form::Complex).then_some(2));
-        Self { dtype, shape, form, big_endian: false, fortran_order: false }
+        Self { dtype, shape, form, big_endian: false, fortran_order: false, negated: [false; 2] }
     }
 
     /// The dtype as its owner knows it: `f32`, `complex64`.
@@ -72,6 +74,25 @@ impl Description {
     pub(super) fn make_little_endian(&self, bytes: &mut [u8]) {
         if self.big_endian {
             bytes.chunks_exact_mut(self.dtype.size()).for_each(<[u8]>::reverse);
+        }
+    }
+
+    /// Gives little-endian elements their own signs. The first has the index `first`.
+    pub(super) fn restore_signs(&self, bytes: &mut [u8], first: usize) {
+        if self.negated == [false; 2] {
+            return;
+        }
+        let size = self.dtype.size();
+        let elements = bytes.chunks_exact_mut(size).zip(first..);
+        for (element, _) in elements.filter(|(_, index)| self.negated[index % 2]) {
+            if self.dtype.is_float() {
+                element[size - 1] ^= 0x80;
+            } else {
+                let mut wide = [0; 8];
+                wide[..size].copy_from_slice(element);
+                let negative = u64::from_le_bytes(wide).wrapping_neg();
+                element.copy_from_slice(&negative.to_le_bytes()[..size]);
+            }
         }
     }
 

@@ -1,23 +1,28 @@
-//! Tensors in `.npy`, `.npz` and `.safetensors` files.
+//! Tensors in `.npy`, `.npz`, `.safetensors` and `.pt` files.
 //!
 //! A header is believed only once the bytes that it promises are seen to be there. The `read_`
 //! functions take a file that is in memory, and [`open`] one of any size.
 
+mod archive;
+mod contents;
 mod description;
 mod npy;
 mod npy_header;
-mod npz;
 mod safetensors;
 mod source;
 mod stored;
+mod strided;
+mod torch;
 mod transpose;
 
 pub use self::safetensors::{
     read_safetensor, read_safetensors, safetensors_pieces, write_safetensors,
 };
+pub use contents::{Contents, Named, open, open_bytes, read_array_as};
 pub use description::{Description, Form};
-pub use npy::{read_npy, read_npy_as, write_npy};
-pub use stored::{Contents, Named, Pieces, Stored, open};
+pub use npy::{read_npy, write_npy};
+pub use stored::{Pieces, Stored};
+pub use torch::is_from_torch;
 
 use crate::limits;
 use std::io::{self, Read};
@@ -36,7 +41,7 @@ impl FormatError {
         let reason = match bytes {
             [] => "it is empty",
             [b'P', b'K', 3, 4, ..] => "it is a zip archive, as `np.savez` and `torch.save` write",
-            [0x80, 2..=5, ..] => "it is a Python pickle, and those are never loaded",
+            [0x80, 2..=5, ..] => "it is a Python pickle",
             _ if bytes.starts_with(npy::MAGIC) => "it is a .npy file",
             _ if bytes.starts_with(b"version https://git-lfs") => {
                 "it is a Git LFS pointer; `git lfs pull` fetches the file"

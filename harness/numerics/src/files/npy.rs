@@ -3,9 +3,10 @@
 //! NumPy has no bf16 or FP8. Arrays of the `ml_dtypes` package are saved as raw bytes, `V2` and
 //! `V1`, but for its E5M2, which is `f1`.
 
+use super::archive::Members;
 use super::npy_header::Header;
 use super::source::Source;
-use super::{Description, Form, FormatError, SIGNATURE, Stored};
+use super::{Description, Form, FormatError, Named, SIGNATURE, Stored};
 use super::{check_data_length, read_header, read_up_to};
 use crate::tensor::byte_len;
 use crate::{Dtype, Tensor, TensorView};
@@ -28,16 +29,9 @@ fn type_code(dtype: Dtype) -> String {
 }
 
 /// Reads a `.npy` file. Raw pairs of bytes are bf16. Raw single bytes could be any FP8 flavour,
-/// and are `u8`: see [`read_npy_as`]. Complex numbers get a last axis of 2.
+/// and are `u8`. Complex numbers get a last axis of 2.
 pub fn read_npy(bytes: &[u8]) -> Result<Tensor, FormatError> {
     read(bytes, None)
-}
-
-/// Reads a `.npy` file that should hold this dtype. If that is bf16 or FP8, which a file can't
-/// name, raw bytes or unsigned integers of its size are taken as its bits. Any other file is
-/// read as [`read_npy`] does, so the result may have another dtype.
-pub fn read_npy_as(bytes: &[u8], dtype: Dtype) -> Result<Tensor, FormatError> {
-    read(bytes, Some(dtype))
 }
 
 /// Writes a `.npy` file. bf16 and FP8 are raw bytes, for NumPy's `view` to give a dtype.
@@ -61,16 +55,25 @@ pub fn write_npy(tensor: TensorView) -> Vec<u8> {
     file
 }
 
-fn read(bytes: &[u8], expected: Option<Dtype>) -> Result<Tensor, FormatError> {
+pub(super) fn read(bytes: &[u8], expected: Option<Dtype>) -> Result<Tensor, FormatError> {
     let (mut description, header_len) = describe(bytes, bytes.len() as u64)?;
     expected.into_iter().for_each(|dtype| description.take_as(dtype));
     Ok(description.with_data(&bytes[header_len as usize..]))
 }
 
+/// The arrays of a `.npz` file, which is a zip archive of `.npy` files.
+pub(super) fn archive(members: Members) -> Named {
+    let tensors = members.into_iter().map(|(name, member)| {
+        let stored = member.and_then(|(source, len)| stored(source, len));
+        (name.strip_suffix(".npy").unwrap_or(&name).to_owned(), stored)
+    });
+    Named { tensors: tensors.collect(), in_order: true, others: Vec::new() }
+}
+
 /// The tensor in a `.npy` file of `len` bytes.
 pub(super) fn stored(source: Source, len: u64) -> Result<Stored, FormatError> {
     let (description, header_len) = describe(source.open()?, len)?;
-    Ok(Stored { description, source, header_len })
+    Ok(Stored { description, source, header_len, strides: None })
 }
 
 /// What the header says, and where the data begins.

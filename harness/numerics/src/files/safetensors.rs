@@ -1,13 +1,14 @@
 //! The `.safetensors` format, which has a name for every dtype.
 
-use super::{Description, Form, FormatError, SIGNATURE};
+use super::source::Source;
+use super::{Description, Form, FormatError, Named, SIGNATURE};
 use super::{check_data_length, read_header, read_up_to};
 use crate::{Dtype, Tensor, TensorView};
 use safetensors::Dtype as Stored;
 use safetensors::tensor::{Metadata, TensorInfo};
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
 
 /// The key of the header that is not a tensor.
@@ -58,11 +59,26 @@ pub(super) fn begins_as_one(start: &[u8]) -> bool {
     matches!(start, [_, _, _, _, 0, 0, 0, 0, b'{' | b' ', ..])
 }
 
-/// Each tensor's name, description and offset, in a file of `len` bytes.
-pub(super) fn describe(
-    mut file: impl Read,
-    len: u64,
-) -> Result<Vec<(String, Description, u64)>, FormatError> {
+/// The tensors in a file of `len` bytes.
+pub(super) fn named(file: &Source, len: u64) -> Result<Named, FormatError> {
+    let mut tensors = describe(file.open()?, len)?;
+    // The format's own library sorts by dtype and then by name, which loses the caller's order.
+    let mut ends = HashMap::new();
+    let in_order = tensors.iter().filter(|tensor| tensor.1.byte_len() > 0).any(|(_, found, at)| {
+        ends.insert(found.dtype_name(), *at).is_some_and(|earlier| earlier > *at)
+    });
+    if in_order {
+        tensors.sort_by_key(|(_, found, offset)| (*offset, found.byte_len()));
+    }
+    let tensors = tensors.into_iter().map(|(name, description, offset)| {
+        let source = Source { offset, ..file.clone() };
+        (name, Ok(super::Stored { description, source, header_len: 0, strides: None }))
+    });
+    Ok(Named { tensors: tensors.collect(), in_order, others: Vec::new() })
+}
+
+/// Each tensor's name, description and offset, in a file of `len` bytes, in the order of the names.
+fn describe(mut file: impl Read, len: u64) -> Result<Vec<(String, Description, u64)>, FormatError> {
     // The crate's reader is not used for the framing: it doesn't say what is missing, and it
     // adds up the header's lengths unchecked.
     let start = read_up_to(&mut file, SIGNATURE)?;

@@ -1,27 +1,16 @@
 //! Tensors that stay on disk, and are read a piece at a time.
 
 use super::source::Source;
-use super::{Description, FormatError, npy, npz, safetensors, transpose};
+use super::strided::Strides;
+use super::{Description, FormatError, transpose};
 use crate::Tensor;
-use crate::memory::{self, Storage};
+use crate::memory::Storage;
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek as _};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 /// Up to this many bytes in Fortran's order are reordered in memory, and more in a temporary file.
 const REORDERED_IN_MEMORY: usize = 32 << 20;
-
-/// Tensors by name. One that can't be read leaves the others readable.
-pub type Named = Vec<(String, Result<Stored, FormatError>)>;
-
-/// What a file holds.
-#[derive(Debug)]
-pub enum Contents {
-    /// The one tensor of a `.npy` file.
-    Array(Stored),
-    /// Those of a `.npz` or `.safetensors` file. A name is only text, and never used as a path.
-    Named(Named),
-}
 
 /// A tensor in a file.
 #[derive(Clone, Debug)]
@@ -31,33 +20,8 @@ pub struct Stored {
     pub(super) source: Source,
     /// The bytes in the source before the data.
     pub(super) header_len: u64,
-}
-
-/// Reads the headers of a `.npy`, `.npz` or `.safetensors` file, which is told by its first bytes.
-pub fn open(path: &Path) -> Result<Contents, FormatError> {
-    // Asked first, since opening a FIFO waits for a writer.
-    let facts = path.metadata()?;
-    if !facts.is_file() {
-        return Err(FormatError("not a regular file".to_owned()));
-    }
-    let mut file = File::open(path)?;
-    let start = super::read_up_to(&mut file, super::SIGNATURE)?;
-    file.rewind()?;
-    let source = Source { path: path.into(), offset: 0, member: None };
-    if start.starts_with(npy::MAGIC) {
-        npy::stored(source, facts.len()).map(Contents::Array)
-    } else if safetensors::begins_as_one(&start) {
-        let tensors = safetensors::describe(&mut file, facts.len())?.into_iter();
-        let tensors = tensors.map(|(name, description, offset)| {
-            let source = Source { offset, ..source.clone() };
-            (name, Ok(Stored { description, source, header_len: 0 }))
-        });
-        Ok(Contents::Named(tensors.collect()))
-    } else if start.starts_with(b"PK") {
-        npz::members(file, &source.path).map(Contents::Named)
-    } else {
-        Err(FormatError::wrong_format(".npy, .npz or .safetensors", &start))
-    }
+    /// Where its elements are, if they are not one after another.
+    pub(super) strides: Option<Strides>,
 }
 
 impl Stored {
@@ -71,7 +35,11 @@ impl Stored {
         let left = self.description.byte_len();
         let mut stream = self.source.open()?;
         io::copy(&mut stream.by_ref().take(self.header_len), &mut io::sink())?;
-        if let Some((axes, size)) = self.description.to_transpose() {
+        if let Some(strides) = &self.strides {
+            let span = self.source.map(self.header_len, strides.span);
+            let span = span.map_or_else(|| read_span(stream, strides.span), Ok)?;
+            stream = Box::new(strides.gather(span));
+        } else if let Some((axes, size)) = self.description.to_transpose() {
             stream = if left <= REORDERED_IN_MEMORY {
                 let mut data = vec![0; left];
                 stream.read_exact(&mut data)?;
@@ -98,14 +66,15 @@ impl Stored {
 
     /// As [`Self::load`], but a large tensor is mapped where its file has the very bytes.
     pub fn map(&self) -> Result<Tensor, FormatError> {
-        let description @ &Description { dtype, ref shape, big_endian, .. } = &self.description;
-        let (offset, len) = (self.source.offset + self.header_len, description.byte_len());
-        let is_plain = self.source.member.is_none() && description.to_transpose().is_none();
-        if len >= memory::LARGE
-            && is_plain
+        let description @ &Description { dtype, ref shape, big_endian, negated, .. } =
+            &self.description;
+        let is_row_major = self.strides.is_none() && description.to_transpose().is_none();
+        // A member's checksum is checked by reading it.
+        if is_row_major
+            && self.source.member.is_none()
             && !big_endian
-            // Some file systems can't be mapped. Any other error comes again below.
-            && let Ok(bytes) = Storage::map(&File::open(self.path())?, offset, len)
+            && negated == [false; 2]
+            && let Some(bytes) = self.source.map(self.header_len, description.byte_len())
         {
             return Ok(Tensor { dtype, shape: shape.clone(), bytes });
         }
@@ -113,7 +82,7 @@ impl Stored {
     }
 
     fn reordered(&self, mut data: impl Read, axes: &[usize], size: usize) -> io::Result<File> {
-        let (from, offset) = if self.source.member.is_some() {
+        let (from, offset) = if self.source.member.is_some() || self.source.memory.is_some() {
             let mut copy = tempfile::tempfile()?;
             io::copy(&mut data, &mut copy)?;
             (copy, 0)
@@ -123,6 +92,16 @@ impl Stored {
         let to = tempfile::tempfile()?;
         transpose::between_files((&from, offset), &to, axes, size, transpose::RUN).map(|()| to)
     }
+}
+
+fn read_span(mut stream: impl Read, len: usize) -> Result<Storage, FormatError> {
+    let mut span = Storage::for_overwriting(len).map_err(|_| no_memory(len))?;
+    stream.read_exact(&mut span)?;
+    Ok(span)
+}
+
+fn no_memory(len: usize) -> FormatError {
+    FormatError(format!("there is no memory for its {len} bytes"))
 }
 
 /// The part of a tensor that is still to be read.
@@ -139,11 +118,13 @@ impl Pieces<'_> {
         let length = elements.saturating_mul(self.description.dtype.size()).min(self.left);
         self.piece
             .try_reserve_exact(length.saturating_sub(self.piece.len()))
-            .map_err(|_| FormatError(format!("there is no memory for its {length} bytes")))?;
+            .map_err(|_| no_memory(length))?;
         self.piece.resize(length, 0);
         self.stream.read_exact(&mut self.piece)?;
+        let first = (self.description.byte_len() - self.left) / self.description.dtype.size();
         self.left -= length;
         self.description.make_little_endian(&mut self.piece);
+        self.description.restore_signs(&mut self.piece, first);
         Ok(&self.piece)
     }
 }

@@ -3,7 +3,7 @@
 use crate::support::*;
 use proptest::prelude::*;
 use warpdiff_numerics::files::{
-    FormatError, read_npy, read_npy_as, read_safetensors, write_npy, write_safetensors,
+    FormatError, read_array_as, read_npy, read_safetensors, write_npy, write_safetensors,
 };
 use warpdiff_numerics::{Dtype, Tensor};
 
@@ -48,7 +48,7 @@ fn an_npy_file_is_written_as_numpy_writes_it() {
 fn every_dtype_and_shape_survives_an_npy_file() {
     let long_header = Tensor { dtype: Dtype::U8, shape: vec![1; 30_000], bytes: vec![7].into() };
     for tensor in samples().chain([long_header]) {
-        assert_eq!(read_npy_as(&write_npy(tensor.view()), tensor.dtype).unwrap(), tensor);
+        assert_eq!(read_array_as(&write_npy(tensor.view()), tensor.dtype).unwrap(), tensor);
     }
 }
 
@@ -76,7 +76,7 @@ fn raw_and_unsigned_npy_elements_can_be_bf16_or_fp8() {
     ] {
         let file = npy(descr, "(0,)", &[]);
         assert_eq!(read_npy(&file).unwrap().dtype, plain, "{descr}");
-        assert_eq!(read_npy_as(&file, expected).unwrap().dtype, told, "{descr}");
+        assert_eq!(read_array_as(&file, expected).unwrap().dtype, told, "{descr}");
     }
 }
 

@@ -9,4 +9,5 @@ mod samples;
 mod support;
 mod surveys;
 mod tolerances;
+mod torch_files;
 mod truth;

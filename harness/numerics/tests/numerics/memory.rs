@@ -75,7 +75,7 @@ fn a_mapped_tensor_is_the_one_in_its_file_which_writing_to_it_leaves_alone() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(file.path(), bytes.as_ref().unwrap()).unwrap();
     let Ok(Contents::Named(all)) = files::open(file.path()) else { panic!("not a set of tensors") };
-    let stored: Vec<Stored> = all.into_iter().map(|(_, stored)| stored.unwrap()).collect();
+    let stored: Vec<Stored> = all.tensors.into_iter().map(|(_, stored)| stored.unwrap()).collect();
     for (stored, (_, tensor)) in stored.iter().zip(&tensors) {
         let mut mapped = stored.map().unwrap();
         assert!(mapped == *tensor);

@@ -219,7 +219,7 @@ fn load(
     if crate::bytes::is_lfs_pointer(bytes) {
         return Err(fault("is a Git LFS pointer".into()).help("run `git lfs pull`"));
     }
-    let tensor = files::read_npy_as(bytes, dtype).map_err(|e| unreadable(e.to_string()))?;
+    let tensor = files::read_array_as(bytes, dtype).map_err(|e| unreadable(e.to_string()))?;
     if tensor.dtype != dtype {
         let fault = fault(format!("holds {}, and the buffer is {dtype}", tensor.dtype));
         return Err(fault.help("convert the array before saving it, or change `dtype`"));

@@ -103,9 +103,9 @@ impl Store {
 fn tensors(path: &Path) -> Result<IndexMap<String, Tensor>, FormatError> {
     match files::open(path)? {
         Contents::Named(all) => {
-            all.into_iter().map(|(name, stored)| Ok((name, stored?.map()?))).collect()
+            all.tensors.into_iter().map(|(name, stored)| Ok((name, stored?.map()?))).collect()
         }
-        Contents::Array(_) => Err(FormatError("it is a .npy file".into())),
+        Contents::Array(_) => Err(FormatError("its one tensor has no name".into())),
     }
 }
 

@@ -207,7 +207,7 @@ fn data_comes_from_a_file_that_fits_the_buffer() {
     for (bytes, cause) in [
         (npy(Dtype::F64, &[1, 2], bits), "holds f64, and the buffer is f32"),
         (npy(Dtype::F32, &[2], bits), "has the shape [2]"),
-        (b"1,2".to_vec(), "not a .npy file"),
+        (b"1,2".to_vec(), "not a .npy, "),
     ] {
         let error = load("f32", bytes).unwrap_err();
         assert!(error.message.contains(cause), "{error}");

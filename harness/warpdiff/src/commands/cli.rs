@@ -60,7 +60,7 @@ pub enum Command {
         /// Replace goldens that would change
         #[arg(long)]
         force: bool,
-        /// Take one test's inputs and outputs from a .npz or .safetensors file, or from each in a
+        /// Take one test's inputs and outputs from a .npz, .safetensors or .pt file, or from each in a
         /// folder, and run nothing [repeatable]
         #[arg(long, value_name = "FILE", conflicts_with = "backends")]
         from: Vec<PathBuf>,

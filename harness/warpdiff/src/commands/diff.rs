@@ -10,7 +10,7 @@ use warpdiff_results::Exit;
 
 #[derive(Args)]
 pub struct DiffArgs {
-    /// The expected tensors: a .npy, .npz or .safetensors file, a folder of them, or a dump of `exec`
+    /// The expected tensors: a .npy, .npz, .safetensors or .pt file, a folder of them, or a dump of `exec`
     want: PathBuf,
     /// The tensors under test
     got: PathBuf,

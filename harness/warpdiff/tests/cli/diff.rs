@@ -125,12 +125,13 @@ fn what_cannot_be_read_is_an_error_that_names_the_cause() {
     let flipped = [&stored[..data], &[!stored[data]], &stored[data + 1..]].concat();
     fs::write(project.path("flipped.npz"), flipped).unwrap();
     project.write("empty/notes.txt", "").write("text.npy", "1.0, 2.0");
+    project.write("code.pt", "cposix\nsystem\n(Vtrue\ntR.");
     for (path, cause) in [
-        (&*fixture("pickle.pt"), "a pickle from `torch.save`"),
-        (&fixture("objects.npz"), "pickled Python objects"),
+        ("code.pt", "code.pt: it is a pickle that would run code: `posix.system`"),
+        (&*fixture("objects.npz"), "pickled Python objects"),
         ("cut.npz", "truncated or damaged"),
         ("flipped.npz", "checksum"),
-        ("text.npy", "not a .npy, .npz or .safetensors file"),
+        ("text.npy", "not a .npy, .npz, .safetensors or .pt file"),
         ("absent.npy", "absent.npy: No such file"),
         ("empty", "there is no tensor in empty"),
     ] {

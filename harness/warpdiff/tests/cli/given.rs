@@ -78,7 +78,7 @@ fn arrays_that_do_not_fit_the_spec_are_refused_and_nothing_is_written() {
         save(&project, FROM[2], &[("x", x), (name, y)]);
         project.warpdiff(&FROM).exits(2).says(cause);
     }
-    project.warpdiff(&["record", "--from", &fixture("pickle.pt")]).exits(2).says("pickle");
+    project.warpdiff(&["record", "--from", &fixture("pickle.pt")]).exits(2).says("no array `y`");
     project.spec("other", SPEC).warpdiff(&FROM).exits(2).says("--from records one test");
     assert!(!project.path("golden").exists());
 }

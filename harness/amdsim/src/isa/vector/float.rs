@@ -3,7 +3,7 @@
 use super::alu::{Alu, FIRST_OR_ZERO, Lane, MINUS_ONE, NONE, ONE, POWER, SECOND_OR_ZERO, each};
 use half::f16;
 use std::ops::{Add, Div, Mul, Neg, Sub};
-use warpdiff_numerics::Dtype;
+use warpdiff_numerics::{Dtype, sum_to_odd};
 
 /// One of the three formats.
 pub trait Float:
@@ -100,19 +100,11 @@ fn nan_of_fma<F: Float>(a: F, b: F, c: F) -> F {
 
 /// An fma of f32s that is rounded once, to f16.
 fn fma_to_half(a: f32, b: f32, c: f32) -> f16 {
-    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
-    let sum = product + addend;
+    let sum = sum_to_odd(f64::from(a) * f64::from(b), c.into());
     if !sum.is_finite() {
         return f16::from_f32(if sum.is_nan() { nan_of_fma(a, b, c) } else { sum as f32 });
     }
-    // An inexact sum is rounded to odd, so that it can't pass for a tie between f16s.
-    let share = sum - product;
-    let error = (product - (sum - share)) + (addend - share);
-    f16::nearest(match error != 0.0 && sum.to_bits() % 2 == 0 {
-        true if error > 0.0 => sum.next_up(),
-        true => sum.next_down(),
-        false => sum,
-    })
+    f16::nearest(sum)
 }
 
 macro_rules! host_floats {

@@ -12,8 +12,8 @@ use crate::state::mode::{FP16_OVFL, ROUNDING, SUBNORMALS};
 use crate::state::wave::{Scalar, TaintOrigin, Wave};
 use std::ops::Range;
 use warpdiff_hal::Kind;
-use warpdiff_numerics::Dtype;
 use warpdiff_numerics::matrix::amd::Format;
+use warpdiff_numerics::{Dtype, binade};
 
 const PREFIX: &str = "v_cvt_scalef32_";
 const F32: Format = Format::Float(Dtype::F32);
@@ -201,8 +201,7 @@ impl Conversion {
 
 fn stochastic(format: Format, value: f64, random: u32) -> f64 {
     let epsilon = format.decode(format.encode(1.0) + 1) - 1.0;
-    let binade = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-    fp8::cut_at_random(value, (binade * epsilon).max(format.decode(1)), epsilon, random)
+    fp8::cut_at_random(value, (binade(value) * epsilon).max(format.decode(1)), epsilon, random)
 }
 
 impl Value {

@@ -124,16 +124,10 @@ pub(super) fn wide(addend: Line, products: &[Term]) -> Line {
     sum + addend
 }
 
-/// Rounds an exact product and an addend to `f32` once. Their sum in `f64` is first rounded to odd,
-/// or it might become a tie.
+/// Rounds an exact product and an addend to `f32` once.
 #[inline(always)]
 fn fused(addend: f64, product: f64) -> f64 {
-    let sum = addend + product;
-    let part = sum - addend;
-    let lost = (addend - (sum - part)) + (product - part);
-    let is_inexact = u64::from(lost.abs() > 0.0);
-    let went_out = is_inexact & (lost.to_bits() ^ sum.to_bits()) >> 63;
-    single(f64::from_bits(sum.to_bits().wrapping_sub(went_out) | is_inexact))
+    single(crate::sum_to_odd(addend, product))
 }
 
 /// Rounding the sum of two `f32`s to `f64` first never changes the result.

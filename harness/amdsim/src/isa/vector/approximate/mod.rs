@@ -12,6 +12,7 @@ use crate::isa::Decoder;
 use half::f16;
 use std::f64::consts::TAU;
 use warpdiff_hal::Direction;
+use warpdiff_numerics::binade;
 use warpdiff_numerics::matrix::amd::coin;
 use warpdiff_simt::Approximation;
 
@@ -75,7 +76,7 @@ fn rounded<F: Float, const SINE: bool>(
 /// A number that rounds to the last `F` within `error` ULP of `exact`, away from zero or toward it.
 fn moved<F: Float>(exact: f64, error: f64, outward: bool) -> f64 {
     let nearest: f64 = F::nearest(exact).into();
-    let binade = f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits());
+    let binade = binade(exact);
     let ulp = binade.max(libm::ldexp(1.0, 1 - F::BIAS)) / f64::from(1 << F::MANTISSA);
     // The compiler's division is correctly rounded from either neighbour of each reciprocal but one,
     // that of a significand of all ones. That is almost a tie, and a Radeon rounds it correctly.
