@@ -105,6 +105,11 @@ pub fn source(bytes: &[u8]) -> bool {
     lexer::flat(&text).all(|token| !matches!(&*token.text, "\"" | "'"))
 }
 
+/// Source that gets a probe before each statement, for coverage. This says whether no line moved.
+pub fn probed_source(bytes: &[u8]) -> bool {
+    warpdiff_cxx::probes::keeps_lines(&String::from_utf8_lossy(bytes))
+}
+
 /// Preprocessed source, as the cpu backends rewrite it. This says whether no line moved.
 pub fn host_source(bytes: &[u8]) -> bool {
     warpdiff_cpu::rewriting_keeps_lines(&String::from_utf8_lossy(bytes))

@@ -4,7 +4,7 @@
 //! so through the one [`lexer`]. [`strip`] sets host code aside for the compilers that refuse it,
 //! and [`arithmetic`] changes the floating point for an experiment. [`renames`] says which of
 //! CUDA's names become HIP's, and [`port`] finds what no rename can port. [`inputs`] finds all else
-//! that a compilation depends on.
+//! that a compilation depends on. [`probes`] makes each statement mark that it ran, for coverage.
 //!
 //! Internal to warpdiff: this API may change in any release.
 
@@ -21,6 +21,7 @@ pub mod inputs;
 pub mod lexer;
 pub mod machine;
 pub mod port;
+pub mod probes;
 pub mod renames;
 pub mod sources;
 pub mod strip;

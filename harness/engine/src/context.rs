@@ -32,6 +32,8 @@ pub struct Options {
     pub no_sanitize: bool,
     /// How long one failure may be shrunk for.
     pub shrink_time: Duration,
+    /// Whether to find out which lines of device code the cases reach.
+    pub coverage: bool,
 }
 
 /// A project, and the means to run it.

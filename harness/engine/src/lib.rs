@@ -19,6 +19,7 @@ mod check;
 mod checkout;
 mod comparator;
 mod context;
+mod coverage;
 mod diff;
 mod doctor;
 mod exec;

@@ -4,7 +4,7 @@ use crate::comparator::{self, Comparator, CompiledTest, Expected};
 use crate::fragility::Approximate;
 use crate::saved::{self, SavedOutputs};
 use crate::verdict::{CaseResult, Verdict};
-use crate::{Context, schedule, select, shrink};
+use crate::{Context, coverage, schedule, select, shrink};
 use indexmap::IndexMap;
 use std::sync::OnceLock;
 use warpdiff_hal::{Fault, Kind};
@@ -30,7 +30,14 @@ pub fn run(
         GoldenRun { comparator: Comparator::new(context, test, bitwise), backend }
             .test(verdict, &stand_ins)
     };
-    let mut report = schedule::each_test(context, "run", backends, progress, &work);
+    let mut report =
+        schedule::each_test_then(context, "run", backends, progress, &work, |report, ran| {
+            coverage::measure(context, report, ran, &|test| {
+                let cases =
+                    context.store.index(&test.name).into_iter().flat_map(|index| index.cases);
+                Box::new(cases.map(|case| case.recipe))
+            });
+        });
     report.warnings.extend(orphans(context));
     report
 }

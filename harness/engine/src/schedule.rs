@@ -19,13 +19,26 @@ pub fn each_test(
     progress: &dyn Progress,
     work: &Work,
 ) -> Report {
+    each_test_then(context, command, names, progress, work, |_, _| {})
+}
+
+/// The same, and then gives `finish` the report, the tests and the backends, which are still open.
+pub fn each_test_then(
+    context: &Context,
+    command: &str,
+    names: &[BackendName],
+    progress: &dyn Progress,
+    work: &Work,
+    finish: impl FnOnce(&mut Report, (&[Entry], &[Backend])),
+) -> Report {
     let start = Instant::now();
     let entries = match context.entries() {
         Ok(entries) => entries,
         Err(problem) => return Report::stopped_by(command, problem),
     };
-    let opened = resolve::backends(&context.launcher_for(&entries), names);
-    let report = each_on(context, command, &entries, opened, progress, work);
+    let (backends, problems) = resolve::backends(&context.launcher_for(&entries), names);
+    let mut report = each_on(context, command, &entries, (&backends, problems), progress, work);
+    finish(&mut report, (&entries, &backends));
     Report { seconds: start.elapsed().as_secs_f64(), ..report }
 }
 
@@ -34,11 +47,11 @@ pub fn each_on(
     context: &Context,
     command: &str,
     entries: &[Entry],
-    (backends, problems): (Vec<Backend>, Vec<Problem>),
+    (backends, problems): (impl AsRef<[Backend]>, Vec<Problem>),
     progress: &dyn Progress,
     work: &Work,
 ) -> Report {
-    let start = Instant::now();
+    let (start, backends) = (Instant::now(), backends.as_ref());
     let mut report = Report { command: command.to_owned(), problems, ..Report::default() };
     let tasks: Vec<_> = entries
         .iter()
@@ -50,7 +63,7 @@ pub fn each_on(
         one_test(context, command, entry, backend, work).inspect(|result| progress.finished(result))
     });
     report.results = results.into_iter().flatten().collect();
-    conclude(context, &mut report, tasks.len(), &backends);
+    conclude(context, &mut report, tasks.len(), backends);
     report.seconds = start.elapsed().as_secs_f64();
     report
 }

@@ -120,6 +120,8 @@ pub struct RunOptions {
     pub timed: bool,
     /// How AMD's simulator moves the results that it can't be sure of.
     pub nudge: Option<Nudge>,
+    /// What a module's probes set, in an emulator.
+    pub marks: Option<crate::Marks>,
 }
 
 /// An experiment on a program's [`Program::approximations`]: each result is moved as far as the

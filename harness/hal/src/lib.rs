@@ -21,6 +21,7 @@ mod device;
 mod diagnostic;
 mod fault;
 mod kind;
+mod marks;
 mod module;
 mod occupancy;
 mod place;
@@ -41,6 +42,7 @@ pub use device::{
 pub use diagnostic::{Diagnostic, Severity};
 pub use fault::{Fault, Remark, Unavailable};
 pub use kind::Kind;
+pub use marks::Marks;
 pub use module::{Class, CompilerReads, Kernel, Module, Parameter, Symbol, Usage};
 pub use occupancy::Capacity;
 pub use place::{Place, shown_path};

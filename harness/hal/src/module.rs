@@ -1,6 +1,6 @@
 //! What a toolchain makes, and a device runs.
 
-use crate::{Call, PtxasOptions, SharedLibrary};
+use crate::{Call, Place, PtxasOptions, SharedLibrary};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -33,6 +33,8 @@ pub struct Module {
     pub ptx_file: Option<PathBuf>,
     /// The least dynamic shared memory of each launch, where the compiler decides that, as Triton does.
     pub dynamic_shared: u64,
+    /// In a build for coverage: the statement that sets each of the [`Marks`](crate::Marks).
+    pub probes: Vec<Place>,
     /// What the compile cache must watch.
     pub reads: CompilerReads,
 }

@@ -54,6 +54,8 @@ pub struct Build {
     pub calls: Vec<Call>,
     /// What that library is linked with: each a bare name, as after `-l`, or an absolute path.
     pub libraries: Vec<PathBuf>,
+    /// For coverage: the address of the marks, if Triton is to give each statement a probe.
+    pub marks: Option<u64>,
 }
 
 impl Build {

@@ -45,6 +45,14 @@ pub(crate) fn overwrite(path: &Path, bytes: &[u8]) {
     }
 }
 
+/// Removes a file that has been emptied, unless the path is a link or a stream.
+pub(crate) fn remove(path: &Path) {
+    if !is_stream(path) && fs::symlink_metadata(path).is_ok_and(|file| file.is_file()) {
+        // Where that is not allowed, it stays empty.
+        let _ = fs::remove_file(path);
+    }
+}
+
 /// If a report for this path goes to stdout, what the terminal shows goes to stderr from now on.
 pub fn make_way_for(path: &Path) {
     STDOUT_IS_TAKEN.fetch_or(is_stdout(path), Ordering::Relaxed);

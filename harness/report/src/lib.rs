@@ -1,4 +1,4 @@
-//! A writer for each format: the terminal, JSON, JUnit, Markdown, HTML and GitHub's annotations.
+//! A writer for each format: the terminal, JSON, JUnit, Markdown, HTML, LCOV and GitHub's annotations.
 //! Only this crate prints.
 //!
 //! Rendering is pure: it turns the model of results into a `Page` of styled lines or into a string,
@@ -13,6 +13,7 @@
 mod bits;
 mod check;
 mod comparison;
+mod coverage;
 mod diagnosis;
 mod failure;
 mod file;
@@ -63,13 +64,19 @@ pub enum Format {
     Markdown,
     /// One self-contained page.
     Html,
+    /// The coverage alone, as LCOV. A report that has none leaves no file.
+    Lcov,
 }
 
 /// Writes a report, and the folders above it.
 ///
 /// A file is replaced atomically. A device, a FIFO or a symbolic link is written through.
 pub fn write(format: Format, report: &Report, path: &Path) -> Result<(), WriteError> {
-    file::save(path, render(format, report))
+    file::save(path, render(format, report))?;
+    if format == Format::Lcov && report.coverage.is_none() {
+        file::remove(path);
+    }
+    Ok(())
 }
 
 /// Gets rid of what is in a file that [`write()`] failed on, in a way that needs no free space.
@@ -83,6 +90,7 @@ fn render(format: Format, report: &Report) -> std::io::Result<String> {
         Format::Json => json::render(report),
         Format::Markdown => Ok(markdown::render(report, &text::Folder::current())),
         Format::Html => html::render(report, &text::Folder::current()),
+        Format::Lcov => report.coverage.as_ref().map_or(Ok(String::new()), coverage::lcov::render),
         Format::Junit => {
             junit::render(report, &text::Folder::current(), junit_report::OffsetDateTime::now_utc())
         }

@@ -44,7 +44,11 @@ impl Occupant {
         let text = text.trim_start_matches('\u{feff}').trim_start();
         let is_markup = text.starts_with('<')
             && (text.contains("<testsuites") || text.contains("<title>warpdiff"));
-        if is_markup || text.starts_with("### ✅ warpdiff") || text.starts_with("### ❌ warpdiff")
+        let is_lcov = text.starts_with("TN:") && text.contains("\nSF:");
+        if is_markup
+            || is_lcov
+            || text.starts_with("### ✅ warpdiff")
+            || text.starts_with("### ❌ warpdiff")
         {
             Self::Report
         } else if text.starts_with('{') && !start.contains(&0) {

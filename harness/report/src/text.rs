@@ -41,7 +41,7 @@ fn without_colours(log: &str) -> String {
     plain
 }
 
-fn expand_tabs(line: &str) -> String {
+pub(crate) fn expand_tabs(line: &str) -> String {
     let mut expanded = String::with_capacity(line.len());
     let mut column = 0;
     for c in line.chars() {

@@ -13,6 +13,7 @@
 #![forbid(unsafe_code)]
 
 mod checkout;
+mod coverage;
 mod diagnosis;
 mod installation;
 mod invocation;
@@ -28,6 +29,7 @@ mod shell;
 mod test_result;
 
 pub use checkout::{Checkout, Digests};
+pub use coverage::{Coverage, CoveredFile, CoveredLine};
 pub use diagnosis::{Diagnosis, Probe};
 pub use installation::{Installation, InstalledPart, SetupProgress};
 pub use invocation::{Invocation, ShardInfo};

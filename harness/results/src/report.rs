@@ -1,6 +1,6 @@
 //! All that one command found, and the exit status that follows from it.
 
-use crate::{Checkout, Invocation, PortSummary, Status, TestResult};
+use crate::{Checkout, Coverage, Invocation, PortSummary, Status, TestResult};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use warpdiff_hal::Kind;
@@ -57,6 +57,9 @@ pub struct Report {
     /// The first that fails or has other bits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_differing: Option<String>,
+    /// Which lines of device code ran, if that was asked for and an emulator recorded any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     /// Wall-clock time.
     pub seconds: f64,
 }

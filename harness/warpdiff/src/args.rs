@@ -105,6 +105,24 @@ pub struct ReportFiles {
     /// Write one self-contained web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// See [`CoverageFlag`].
+    #[arg(skip)]
+    pub lcov: Option<PathBuf>,
+}
+
+/// One more file, which only some commands write.
+#[derive(Args)]
+#[command(next_help_heading = "Reports")]
+pub struct CoverageFlag {
+    /// Write which lines of device code ran on the emulators, as LCOV
+    #[arg(long, value_name = "FILE")]
+    coverage: Option<PathBuf>,
+}
+
+impl CoverageFlag {
+    pub fn add_to(self, files: &mut ReportFiles) {
+        files.lcov = self.coverage;
+    }
 }
 
 impl ReportFiles {
@@ -115,6 +133,7 @@ impl ReportFiles {
             (Format::Junit, &self.junit),
             (Format::Markdown, &self.markdown),
             (Format::Html, &self.html),
+            (Format::Lcov, &self.lcov),
         ];
         files.into_iter().filter_map(|(format, path)| Some((format, path.as_deref()?)))
     }

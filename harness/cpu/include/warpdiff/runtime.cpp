@@ -131,6 +131,12 @@ void copy_uncached(void* to, const void* from, size_t size, AccessKind access) n
   __real_memmove(to, from, size);
 }
 
+void mark(unsigned index) noexcept {
+  unsigned* marks = self ? self->block->marks : nullptr;
+  // Blocks share these words, so a store each time would be slow.
+  if (marks && !__atomic_load_n(marks + index, __ATOMIC_RELAXED)) __atomic_store_n(marks + index, 1, __ATOMIC_RELAXED);
+}
+
 void fence(Ordering ordering) noexcept {
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
   if (warpdiff_hooks.fence) warpdiff_hooks.fence(ordering);

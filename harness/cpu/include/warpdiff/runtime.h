@@ -99,6 +99,7 @@ struct BlockContext {
   void (*take_turn)(const void* ticket);
   const void* printed;
   int (*print)(const void* printed, const char* format, void* arguments, u64 (*next)(void*, size_t, bool));
+  unsigned* marks;
   mutable bool polled_global, changed_global;
   bool has_waited;
   mutable unsigned last_waited;
@@ -147,6 +148,8 @@ extern "C" __attribute__((__noinline__)) void warpdiff_before_global_poll() noex
 u64 begin_atomic(const volatile void* address, size_t size, AccessKind, Ordering) noexcept;
 bool end_atomic(volatile void* address, size_t size, u64 old, u64 value) noexcept;
 void fence(Ordering) noexcept;
+// Notes that a statement was reached, in a build for coverage.
+void mark(unsigned index) noexcept;
 // Copies from or to global memory, past the cache that is not coherent.
 void copy_uncached(void* to, const void* from, size_t size, AccessKind) noexcept;
 

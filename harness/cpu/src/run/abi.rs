@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::AtomicU32;
 use warpdiff_hal::Place;
 use warpdiff_simt::Op;
 
@@ -59,6 +60,8 @@ pub(super) struct BlockContext {
     /// Adds a call of `printf` to `printed`. See `print.rs`.
     pub print:
         unsafe extern "C" fn(*const c_void, *const c_char, *mut c_void, NextArgument) -> c_int,
+    /// The first of the run's [`warpdiff_hal::Marks`], or null.
+    pub marks: *const AtomicU32,
     /// Set by each atomic or volatile access to global memory.
     pub polled_global: Cell<bool>,
     /// Set by each atomic that changes global memory.

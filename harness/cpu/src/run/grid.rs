@@ -14,7 +14,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
-use warpdiff_hal::{Fault, Kind, PackedLaunch, Rounding, RunOptions, Side};
+use warpdiff_hal::{Fault, Kind, Marks, PackedLaunch, Rounding, RunOptions, Side};
 use warpdiff_numerics::Dtype;
 use warpdiff_simt::{Block, Completion, Launch, Options, Races, Rules, Schedule, Tally};
 
@@ -68,6 +68,7 @@ pub(super) struct GridRun<'a> {
     warp_size: usize,
     poison: [u8; 8],
     rounding: Rounding,
+    marks: Option<Marks>,
     args: Vec<Vec<AlignedChunk>>,
     blocks: u64,
     schedule: Schedule,
@@ -112,6 +113,7 @@ impl<'a> GridRun<'a> {
             warp_size: warp_size as usize,
             poison: options.poison.word(Dtype::F32),
             rounding: options.rounding,
+            marks: options.marks.clone(),
             args: launch.args.iter().map(|arg| copy(arg.relocated(base))).collect(),
             blocks,
             schedule: Schedule(options.schedule),
@@ -274,6 +276,7 @@ impl<'a> GridRun<'a> {
             take_turn: turns::take_turn,
             printed: std::ptr::from_ref(printed).cast(),
             print: print::print,
+            marks: self.marks.as_ref().map_or(std::ptr::null(), |marks| marks.as_ref().as_ptr()),
             polled_global: Cell::new(false),
             changed_global: Cell::new(false),
             has_waited: Cell::new(false),

@@ -4,7 +4,7 @@ use super::tokens::{self, Token, text};
 
 /// A file's tokens, sorted by the part that they play.
 #[derive(Default)]
-pub(super) struct Lines<'a> {
+pub(crate) struct Lines<'a> {
     /// Every token outside `#if 0`, directives included.
     pub all: Vec<Token<'a>>,
     /// The tokens that give the file its structure. Where the branches of an `#if` each open a
@@ -18,7 +18,7 @@ pub(super) struct Lines<'a> {
     pub conditions: Vec<Condition<'a>>,
 }
 
-pub(super) struct Include {
+pub(crate) struct Include {
     pub bytes: std::ops::Range<usize>,
     /// `None` where a macro gives it.
     pub header: Option<String>,
@@ -29,7 +29,7 @@ pub(super) struct Include {
 }
 
 /// An `#if` with all its branches.
-pub(super) struct Condition<'a> {
+pub(crate) struct Condition<'a> {
     pub bytes: std::ops::Range<usize>,
     pub tests: Vec<Test<'a>>,
     /// Whether a branch leaves a bracket open, or closes one that it did not open.
@@ -37,7 +37,7 @@ pub(super) struct Condition<'a> {
 }
 
 /// The `#if` or an `#elif` of a [`Condition`].
-pub(super) struct Test<'a> {
+pub(crate) struct Test<'a> {
     pub bytes: std::ops::Range<usize>,
     /// The tokens after the `#`.
     pub words: Vec<Token<'a>>,

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 /// How a header that is not the user's bears on device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Header {
+pub(crate) enum Header {
     /// Every backend has it.
     Core,
     /// Part of this row of [`DEVICE_LIBRARIES`], which is needed where one of its names is used.

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use std::collections::{HashMap, HashSet};
 
 /// The words that put a declaration on the device.
-pub(super) const DEVICE: &[&str] =
+pub(crate) const DEVICE: &[&str] =
     &["__global__", "__device__", "__constant__", "__shared__", "__managed__"];
 
 /// Headers define these away for other compilers.
@@ -23,9 +23,9 @@ const MOST_STEPS: usize = 2000;
 const MOST_VARIANTS: usize = 200;
 
 /// A file's index in the snapshot, and an offset into its text.
-pub(super) type Position = (usize, usize);
+pub(crate) type Position = (usize, usize);
 
-pub(super) struct Definition<'a> {
+pub(crate) struct Definition<'a> {
     /// `None` for a macro that takes no brackets. Only the last can be variadic.
     parameters: Option<Vec<String>>,
     pub body: Vec<Token<'a>>,
@@ -33,13 +33,17 @@ pub(super) struct Definition<'a> {
 }
 
 impl Definition<'_> {
+    pub fn has_parameters(&self) -> bool {
+        self.parameters.is_some()
+    }
+
     pub fn is_parameter(&self, word: &str) -> bool {
         self.parameters.iter().flatten().any(|name| name == word)
     }
 }
 
 /// The ways in which some tokens might expand.
-pub(super) struct Variants<'a> {
+pub(crate) struct Variants<'a> {
     pub likeliest: Vec<Token<'a>>,
     /// With each other definition of each macro in turn.
     pub others: Vec<Vec<Token<'a>>>,
@@ -49,7 +53,7 @@ pub(super) struct Variants<'a> {
 
 /// Every definition of every macro in a snapshot.
 #[derive(Default)]
-pub(super) struct Macros<'a>(HashMap<String, Vec<Definition<'a>>>);
+pub(crate) struct Macros<'a>(HashMap<String, Vec<Definition<'a>>>);
 
 impl<'a> Macros<'a> {
     /// Adds a macro, given the tokens that follow `#define`.

@@ -20,25 +20,25 @@
 
 mod call;
 mod conditions;
-mod directives;
+pub(crate) mod directives;
 mod edit;
 mod explain;
 mod fate;
 mod halves;
-mod headers;
+pub(crate) mod headers;
 mod heads;
 mod includes;
 mod launchers;
 mod launches;
-mod macros;
+pub(crate) mod macros;
 mod outline;
 mod parse;
 mod reach;
-mod read;
+pub(crate) mod read;
 mod search;
 mod signature;
-mod split;
-mod tokens;
+pub(crate) mod split;
+pub(crate) mod tokens;
 mod words;
 
 pub use call::{for_call, needed_by};
@@ -143,7 +143,7 @@ fn is_program(sources: &Sources) -> bool {
 }
 
 /// The macros that the build defines, each as it would follow `#define`, and those it undefines.
-fn macros_of(build: &Build) -> (Vec<String>, Vec<String>) {
+pub(crate) fn macros_of(build: &Build) -> (Vec<String>, Vec<String>) {
     let given = |option: &'static str| {
         let flags = build.flags.iter().enumerate();
         flags.filter_map(move |(at, flag)| match flag.strip_prefix(option)? {

@@ -314,7 +314,7 @@ fn is_guide(head: &[Token]) -> bool {
 }
 
 /// The outermost round brackets that are no attribute's or operator's.
-pub(super) fn parameter_lists(head: &[Token]) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn parameter_lists(head: &[Token]) -> impl Iterator<Item = Range<usize>> {
     let is_list = |&at: &usize| {
         let before = text(head, at.wrapping_sub(1));
         text(head, at) == "(" && !ATTRIBUTES.contains(&before) && !UNEVALUATED.contains(&before)

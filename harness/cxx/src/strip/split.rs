@@ -8,7 +8,7 @@ use super::tokens::{self, Gap, Token, skip, text};
 use std::ops::Range;
 
 /// The words whose brackets hold an attribute.
-pub(super) const ATTRIBUTES: &[&str] = &[
+pub(crate) const ATTRIBUTES: &[&str] = &[
     "_Pragma",
     "__align__",
     "__attribute",
@@ -22,7 +22,7 @@ pub(super) const ATTRIBUTES: &[&str] = &[
 ];
 
 /// The other words whose brackets are not a function's parameters.
-pub(super) const UNEVALUATED: &[&str] = &[
+pub(crate) const UNEVALUATED: &[&str] = &[
     "__decltype",
     "__typeof",
     "__typeof__",
@@ -35,11 +35,11 @@ pub(super) const UNEVALUATED: &[&str] = &[
 ];
 
 /// The pragmas that belong to the declaration after them.
-pub(super) const ATTACHED: &[&str] = &["nv_exec_check_disable", "hd_warning_disable"];
+pub(crate) const ATTACHED: &[&str] = &["nv_exec_check_disable", "hd_warning_disable"];
 
 /// What a declaration's braces hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Body {
+pub(crate) enum Body {
     None,
     /// Statements. The range has the braces too.
     Function(Range<usize>),
@@ -48,7 +48,7 @@ pub(super) enum Body {
 }
 
 /// One declaration, or one use of a macro that stands for some.
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub tokens: Range<usize>,
     pub body: Body,
     /// The named namespaces around it, outermost first.
@@ -57,7 +57,7 @@ pub(super) struct Piece {
 
 /// A run of declarations, cut up.
 #[derive(Default)]
-pub(super) struct Pieces {
+pub(crate) struct Pieces {
     pub pieces: Vec<Piece>,
     /// The names of the namespaces that were opened.
     pub namespaces: Vec<String>,
@@ -67,7 +67,7 @@ pub(super) struct Pieces {
 }
 
 /// Cuts up the tokens of a file or of a class's body. `file` is where they are from.
-pub(super) fn split<'a>(tokens: &[Token<'a>], macros: &Macros<'a>, file: usize) -> Pieces {
+pub(crate) fn split<'a>(tokens: &[Token<'a>], macros: &Macros<'a>, file: usize) -> Pieces {
     let (mut found, mut at) = (Pieces::default(), 0);
     let mut scopes: Vec<Vec<String>> = Vec::new();
     while at < tokens.len() {

@@ -1,27 +1,27 @@
 //! Finding one's way among the tokens of source that has not been preprocessed.
 
 use crate::lexer;
-pub(super) use crate::lexer::{Gap, Token, directive, join};
+pub(crate) use crate::lexer::{Gap, Token, directive, join};
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 /// The tokens of a file, with each directive as one.
-pub(super) fn scan(text: &str) -> Vec<Token<'_>> {
+pub(crate) fn scan(text: &str) -> Vec<Token<'_>> {
     lexer::scan(text).collect()
 }
 
 /// A token's text. Past either end it is empty, so callers can look around freely.
-pub(super) fn text<'a>(tokens: &'a [Token], at: usize) -> &'a str {
+pub(crate) fn text<'a>(tokens: &'a [Token], at: usize) -> &'a str {
     tokens.get(at).map_or("", |token| &token.text)
 }
 
 /// Whether any of the tokens is one of these.
-pub(super) fn mentions(tokens: &[Token], words: &[&str]) -> bool {
+pub(crate) fn mentions(tokens: &[Token], words: &[&str]) -> bool {
     tokens.iter().any(|token| words.contains(&&*token.text))
 }
 
 /// How a token changes the depth of brackets.
-pub(super) fn depth(token: &Token) -> isize {
+pub(crate) fn depth(token: &Token) -> isize {
     match &*token.text {
         "(" | "[" | "{" => 1,
         ")" | "]" | "}" => -1,
@@ -30,7 +30,7 @@ pub(super) fn depth(token: &Token) -> isize {
 }
 
 /// The index after this token, or after the group that it opens.
-pub(super) fn skip(tokens: &[Token], at: usize) -> usize {
+pub(crate) fn skip(tokens: &[Token], at: usize) -> usize {
     let mut open = 0;
     let closes = |token| {
         open += depth(token);
@@ -40,7 +40,7 @@ pub(super) fn skip(tokens: &[Token], at: usize) -> usize {
 }
 
 /// The index after the template arguments that start here, if they do.
-pub(super) fn skip_angles(tokens: &[Token], start: usize) -> Option<usize> {
+pub(crate) fn skip_angles(tokens: &[Token], start: usize) -> Option<usize> {
     let opens = |at: usize| {
         let spaced = |at| tokens.get(at).is_some_and(|it: &Token| it.gap == Gap::Space);
         let before = tokens.get(at.wrapping_sub(1));
@@ -64,7 +64,7 @@ pub(super) fn skip_angles(tokens: &[Token], start: usize) -> Option<usize> {
 }
 
 /// The indices of the tokens that are inside no brackets, with each group's opening bracket.
-pub(super) fn outermost(tokens: &[Token]) -> impl Iterator<Item = usize> {
+pub(crate) fn outermost(tokens: &[Token]) -> impl Iterator<Item = usize> {
     let next = |&at: &usize| {
         (at < tokens.len()).then(|| skip_angles(tokens, at).unwrap_or_else(|| skip(tokens, at)))
     };
@@ -72,7 +72,7 @@ pub(super) fn outermost(tokens: &[Token]) -> impl Iterator<Item = usize> {
 }
 
 /// The items of a list, given the indices at which a comma counts.
-pub(super) fn items<'a, 'b>(
+pub(crate) fn items<'a, 'b>(
     tokens: &'a [Token<'b>],
     places: impl Iterator<Item = usize>,
 ) -> Vec<&'a [Token<'b>]> {
@@ -82,7 +82,7 @@ pub(super) fn items<'a, 'b>(
 }
 
 /// The words of the name that starts here, such as `::a<int>::b`, and the index after it.
-pub(super) fn path<'t>(tokens: &'t [Token], start: usize) -> (Vec<&'t str>, usize) {
+pub(crate) fn path<'t>(tokens: &'t [Token], start: usize) -> (Vec<&'t str>, usize) {
     let (mut words, mut end) = (Vec::new(), start);
     let mut at = start + usize::from(text(tokens, start) == "::");
     while tokens.get(at).is_some_and(|it| it.is_word() && it.text != "operator") {
@@ -97,7 +97,7 @@ pub(super) fn path<'t>(tokens: &'t [Token], start: usize) -> (Vec<&'t str>, usiz
 }
 
 /// Whether a word is the language's own, or a vendor's specifier.
-pub(super) fn is_keyword(word: &str) -> bool {
+pub(crate) fn is_keyword(word: &str) -> bool {
     const KEYWORDS: &str = "alignas alignof asm auto bool char char16_t char32_t char8_t class \
         const consteval constexpr constinit decltype default delete double enum explicit extern \
         false final float friend inline int long mutable new noexcept nullptr operator override \

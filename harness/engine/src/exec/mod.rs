@@ -9,6 +9,7 @@ mod align;
 mod arrivals;
 mod backends;
 mod case;
+mod coverage;
 mod culprit;
 mod dump;
 mod elements;
@@ -169,6 +170,9 @@ fn exec_into(
         (backend, Program::build((context, plan), backend, &stdin), start.elapsed())
     });
     Session::new(context, plan, has_reference).run(built, progress, report)?;
+    if context.options.coverage {
+        coverage::measure((context, plan), &all, &stdin, report);
+    }
     if report.exit() == Exit::Passed && report.results.iter().any(is_idle) {
         let is_allowed =
             plan.allow_no_launch && report.results.iter().all(|result| result.launches == Some(0));

@@ -35,8 +35,9 @@ pub enum Held {
 impl Run {
     /// `observed` has its names filled in.
     pub fn new(observed: Observed, outcome: ProgramOutcome) -> Self {
-        let ProgramOutcome { record, types, faults, ending, output, warnings, approximations } =
-            outcome;
+        let ProgramOutcome {
+            record, types, faults, ending, output, warnings, approximations, ..
+        } = outcome;
         let observed = Observed { record, types, ..observed };
         Self { observed, faults, ending, output, warnings, approximations }
     }

@@ -42,24 +42,37 @@ impl<'a> Program<'a> {
         backend: &'a Backend,
         stdin: &[u8],
     ) -> Result<Self, Stopped> {
-        let (mut built, mut digest, mut command) = (None, None, plan.command.clone());
+        let (mut built, mut digest) = (None, None);
         if let Some((build, sources)) = sources((context, plan), backend)? {
             let digests = String::from_iter(sources.iter().map(|file| file.digest().to_string()));
             digest = Some(Digest::of(digests.as_bytes()));
-            built = Some(Arc::new(backend.build_program(build, sources)?));
-            command.insert(0, plan.name().into());
+            built = Some(backend.build_program(build, sources)?);
         }
-        let request = ProgramRun {
-            built,
-            command,
+        Ok(Self {
+            backend,
+            request: Self::request((context, plan), backend, built, stdin),
+            sources: digest,
+        })
+    }
+
+    /// How to run what was `built`, or else the program that the command names.
+    pub fn request(
+        (context, plan): (&Context, &Exec),
+        backend: &Backend,
+        built: Option<Module>,
+        stdin: &[u8],
+    ) -> ProgramRun {
+        let name = built.is_some().then(|| plan.name().into());
+        ProgramRun {
+            built: built.map(Arc::new),
+            command: name.into_iter().chain(plan.command.clone()).collect(),
             stdin: stdin.to_vec().into(),
             timeout: plan.timeout,
             sanitize: !context.options.no_sanitize,
             schedule: 0,
             // Tracing makes a real GPU wait for each launch, which would hide a missing wait.
             traces: backend.platform().is_simulator() || plan.dump.is_some(),
-        };
-        Ok(Self { backend, request, sources: digest })
+        }
     }
 
     /// What the compiler made, unless the program was built already.

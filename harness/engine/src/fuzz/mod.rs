@@ -7,7 +7,7 @@ use crate::comparator::{self, Comparator, CompiledTest};
 use crate::fragility::{self, Approximate};
 use crate::saved::{self, SavedOutputs};
 use crate::verdict::Verdict;
-use crate::{Context, resolve, schedule, shrink};
+use crate::{Context, coverage, resolve, schedule, shrink};
 use budget::Budget;
 use campaign::{Campaign, Limits};
 use std::hash::{BuildHasher, RandomState};
@@ -70,6 +70,9 @@ pub fn fuzz(context: &Context, plan: &Fuzz, progress: &dyn Progress) -> Report {
         .warnings
         .extend(backends.first().filter(|_| backends.len() > 1).and_then(Backend::warning));
     schedule::conclude(context, &mut report, tests.len() * backends.len(), compared);
+    coverage::measure(context, &mut report, (tests, &backends), &|test| {
+        Box::new(test.fresh_cases(seed).map_while(Result::ok))
+    });
     report.seconds = start.elapsed().as_secs_f64();
     report
 }

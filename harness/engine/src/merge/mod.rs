@@ -96,6 +96,9 @@ fn add(merged: &mut Report, path: &Path, mut report: Report) {
         merged.problems.push(Problem { message, ..problem });
     }
     merged.warnings.extend(report.warnings);
+    if let Some(coverage) = report.coverage {
+        merged.warnings.extend(merged.coverage.get_or_insert_default().add(coverage));
+    }
     merged.results.extend(report.results);
     merged.runs.extend(report.runs);
     merged.checkouts.extend(report.checkouts);

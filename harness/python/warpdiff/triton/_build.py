@@ -21,6 +21,7 @@ from .. import _client
 from .._client import Json
 from . import _compile, _hooks, _session, _signature
 from ._patch import patched
+from ._probes import Probes
 from ._session import Device, Session
 
 
@@ -101,12 +102,14 @@ def _build(request: Json) -> Json:
         source = _signature.read(function, build["defines"])
     except ValueError as why:
         raise _Refused("spec", str(why)) from None
-    kernel = _compile.compile_for(device.target, source, _options(build["flags"]))
+    probes = Probes(build["marks"], file) if build["marks"] else None
+    with probes.inserted(function) if probes else contextlib.nullcontext():
+        kernel = _compile.compile_for(device.target, source, _options(build["flags"]))
     if getattr(kernel.metadata, "global_scratch_size", 0) or kernel.metadata.num_ctas != 1:
         raise _Refused("unsupported", f"`{name}` needs scratch memory or clusters on {device.arch}")
     description, image = _compile.image_of(kernel, device.stage)
     Path("image").write_bytes(image)
-    return description
+    return {"kernel": description, "probes": probes.places() if probes else []}
 
 
 def _fault(error: BaseException, file: str) -> Json:
@@ -131,7 +134,7 @@ def main() -> None:
     # A script's own `on` and `assert_close` must start no program, and save nothing.
     with _session.entered(session), _hooks.installed(), patched(_client, "exchange", _stop):
         try:
-            answer = {"kernel": _build(request)}
+            answer = {"built": _build(request)}
         except (Exception, SystemExit, _Launches) as error:  # noqa: BLE001
             answer = {"error": _fault(error, request["build"]["source"])}
     (here / "answer.json").write_text(json.dumps(answer))

@@ -16,10 +16,12 @@ use serde_json::{Value, json};
 use std::io;
 use warpdiff_results::{BufferResult, Exit, Report, Status, TestResult};
 
-const TEMPLATES: [(&str, &str); 4] = [
+const TEMPLATES: [(&str, &str); 6] = [
     ("page.html", include_str!("page.html")),
     ("result.html", include_str!("result.html")),
     ("buffer.html", include_str!("buffer.html")),
+    ("coverage.html", include_str!("../coverage/coverage.html")),
+    ("coverage.css", include_str!("../coverage/coverage.css")),
     ("style.css", include_str!("style.css")),
 ];
 /// The most results that get charts, the red ones first, so that a browser can open any page.
@@ -67,6 +69,7 @@ fn page(report: &Report, folder: &Folder) -> Value {
         "problems": view.problems(report).plain().trim(),
         "warnings": view.warnings(report).plain().trim(),
         "port": crate::check::port(report, folder).plain().trim(),
+        "coverage": report.coverage.as_ref().map(crate::coverage::html::section),
         "columns": Value::from_iter(columns),
         "rows": Value::from_iter(rows),
         "results": Value::from_iter(results),

@@ -192,6 +192,11 @@ pub(crate) fn totals(report: &Report) -> Page {
     for (what, name) in matrix::divergence(report) {
         page.push(Line::default().text(format!("{what}: ")).styled(BOLD, name));
     }
+    if let Some(coverage) = &report.coverage {
+        page.push(
+            Line::default().styled(BOLD, "coverage: ").text(crate::coverage::summary(coverage)),
+        );
+    }
     page.push(verdict(report));
     page
 }

@@ -5,8 +5,8 @@ use super::{AtomicBytes, Buffer, HEAP, Memory, MemoryView, WILD};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use warpdiff_hal::Fault;
 use warpdiff_hal::arena::ALIGNMENT;
+use warpdiff_hal::{Fault, Marks};
 use zerocopy::IntoBytes;
 
 /// Pages that the host's code has mapped too.
@@ -62,6 +62,16 @@ impl Memory {
     /// Adds an allocation whose contents are the first of `words`, of which there must be enough.
     pub fn share(&mut self, address: u64, buffer: Buffer, words: SharedWords) -> Result<(), Fault> {
         self.insert(address, buffer, Some(words))
+    }
+
+    /// Lets a module's probes set these marks, and no earlier ones.
+    pub fn set_marks(&mut self, marks: Option<&Marks>) {
+        self.remove(Marks::ADDRESS..Marks::ADDRESS + 1);
+        let Some(marks) = marks else { return };
+        // Every thread stores to them, which is no race of the user's.
+        let (name, size) = ("the marks of coverage", size_of_val(marks.as_ref()));
+        let buffer = Buffer { name, size, element: 4, read_only: true, tracked: false };
+        self.share(Marks::ADDRESS, buffer, Arc::new(marks.clone())).expect("nothing is allocated");
     }
 
     /// Sets each word of the allocation at this address, without making it defined.

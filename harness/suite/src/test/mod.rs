@@ -81,6 +81,7 @@ impl Test {
         let launches = self.launches_on(target)?.iter().filter(|launch| launch.call.is_none());
         let kernels: IndexSet<_> = launches.map(|launch| &launch.kernel).collect();
         Ok(Build {
+            marks: None,
             source,
             include,
             defines,

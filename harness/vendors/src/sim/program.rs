@@ -4,7 +4,7 @@ use super::{SimulatedGpu, Simulator, triton};
 use std::collections::HashMap;
 use warpdiff_hal::arena::{Arena, Region};
 use warpdiff_hal::{
-    Device, DeviceInfo, Fault, Kernel, Kind, Module, PackedLaunch, Program, Role, RunOptions,
+    Device, DeviceInfo, Fault, Kernel, Kind, Marks, Module, PackedLaunch, Program, Role, RunOptions,
 };
 use warpdiff_image::Unreadable;
 use warpdiff_numerics::Dtype;
@@ -32,6 +32,7 @@ impl Device for SimulatedGpu {
             kernels,
             symbols,
             is_triton: triton::has_compiled(module),
+            marks: None,
             warnings: Vec::new(),
             lane_instructions: 0,
         }))
@@ -44,6 +45,7 @@ struct Simulation {
     /// The address of each of the spec's symbols.
     symbols: HashMap<String, u64>,
     is_triton: bool,
+    marks: Option<Marks>,
     warnings: Vec<Fault>,
     lane_instructions: u64,
 }
@@ -58,6 +60,7 @@ impl Simulation {
     fn upload(&self, arena: &Arena, sanitize: bool) -> Result<Memory, Fault> {
         let mut memory = Memory::default();
         self.code.map(&mut memory)?;
+        memory.set_marks(self.marks.as_ref());
         for region @ Region { buffer, bytes, initialized, .. } in arena.regions() {
             let allocation = Buffer {
                 name: &buffer.name,
@@ -151,6 +154,7 @@ impl Program for Simulation {
     ) -> Result<Vec<Fault>, Fault> {
         let RunOptions { sanitize, schedule, poison, nudge, .. } = *options;
         self.code.nudge(nudge);
+        self.marks.clone_from(&options.marks);
         let options = Options {
             sanitize,
             schedule,

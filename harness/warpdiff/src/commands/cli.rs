@@ -11,7 +11,7 @@ use super::qualify::QualifyFlags;
 use super::replay::{PromoteArgs, ReplayArgs};
 use super::setup::SetupArgs;
 use super::sweep::SweepArgs;
-use crate::args::{CheckFlags, FailureFlags, SelectionFlags, TestFlags};
+use crate::args::{CheckFlags, CoverageFlag, FailureFlags, SelectionFlags, TestFlags};
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 use warpdiff_worker::BackendName;
@@ -52,6 +52,8 @@ pub enum Command {
         checks: CheckFlags,
         #[command(flatten)]
         failures: FailureFlags,
+        #[command(flatten)]
+        coverage: CoverageFlag,
     },
     /// Store goldens, from the backend that you name or from saved arrays
     Record {

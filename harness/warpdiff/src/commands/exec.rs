@@ -2,7 +2,7 @@
 
 use super::diff::ToleranceFlags;
 use super::reported_on;
-use crate::args::{ReportFlags, define, seconds};
+use crate::args::{CoverageFlag, ReportFlags, define, seconds};
 use clap::Args;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -59,6 +59,8 @@ pub struct ExecArgs {
     ignored: Vec<String>,
     #[command(flatten)]
     reports: ReportFlags,
+    #[command(flatten)]
+    coverage: CoverageFlag,
 }
 
 /// How the sources are compiled.
@@ -93,8 +95,9 @@ struct BuildFlags {
 }
 
 impl ExecArgs {
-    pub fn execute(self) -> Exit {
+    pub fn execute(mut self) -> Exit {
         let rerun = self.rerun();
+        self.coverage.add_to(&mut self.reports.files);
         let Self { sources, command, backends, reference, name, stdin, timeout, dump, .. } = self;
         let Self { no_sanitize, allow_no_launch, out, dtype, ignored, reports, .. } = self;
         let BuildFlags { defines, include, flags, cuda_flags, hip_flags } = self.building;

@@ -1,7 +1,7 @@
 //! `fuzz`.
 
 use super::reported;
-use crate::args::{CheckFlags, FailureFlags, TestFlags, seconds};
+use crate::args::{CheckFlags, CoverageFlag, FailureFlags, TestFlags, seconds};
 use clap::Args;
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -32,11 +32,14 @@ pub struct FuzzArgs {
     checks: CheckFlags,
     #[command(flatten)]
     failures: FailureFlags,
+    #[command(flatten)]
+    coverage: CoverageFlag,
 }
 
 impl FuzzArgs {
-    pub fn execute(self) -> Exit {
-        let Self { reference, cases, time, seed, bitwise, testing, checks, failures } = self;
+    pub fn execute(mut self) -> Exit {
+        self.coverage.add_to(&mut self.testing.reports.files);
+        let Self { reference, cases, time, seed, bitwise, testing, checks, failures, .. } = self;
         let (backends, cases) = (testing.backends.clone(), cases.map(u64::from));
         let plan = Fuzz { reference, backends, cases, time, seed, bitwise };
         let options = failures.apply(checks.apply(testing.options()));

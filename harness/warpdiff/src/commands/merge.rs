@@ -1,7 +1,7 @@
 //! `report`.
 
 use super::output::{begin, finish, outputs};
-use crate::args::ReportFiles;
+use crate::args::{CoverageFlag, ReportFiles};
 use clap::Args;
 use std::path::PathBuf;
 use warpdiff_engine::{self as engine, Merge, Merged};
@@ -24,6 +24,8 @@ pub struct ReportArgs {
     allow_mixed: bool,
     #[command(flatten)]
     files: ReportFiles,
+    #[command(flatten)]
+    coverage: CoverageFlag,
     /// Cut no log
     #[arg(short, long)]
     verbose: bool,
@@ -31,7 +33,8 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     pub fn execute(self) -> Exit {
-        let Self { paths, expected, complete, allow_mixed, files, verbose } = self;
+        let Self { paths, expected, complete, allow_mixed, mut files, coverage, verbose } = self;
+        coverage.add_to(&mut files);
         let (mut outputs, problems) = outputs(&files);
         for output in &mut outputs {
             output.is_input = engine::is_input(&paths, output.path);
@@ -43,6 +46,10 @@ impl ReportArgs {
         let plan = Merge { paths, expected, complete, allow_mixed, json, outputs: all.collect() };
         let Merged { mut report, kept } = engine::merge(&plan);
         report.problems.extend(problems);
+        if files.lcov.is_some() && report.coverage.is_none() {
+            let why = "no report has coverage, so there is no file of it\nhelp: give each runner --coverage";
+            report.warnings.push(why.into());
+        }
         outputs.retain(|output| !kept.iter().any(|kept| kept == output.path));
         let terminal = Terminal::new(verbose);
         terminal.matrix(&report);

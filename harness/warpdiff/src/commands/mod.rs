@@ -32,7 +32,8 @@ use warpdiff_worker::Launcher;
 
 pub fn execute(command: Command) -> Exit {
     let ended = match command {
-        Command::Run { testing, bitwise, checks, failures } => {
+        Command::Run { mut testing, bitwise, checks, failures, coverage } => {
+            coverage.add_to(&mut testing.reports.files);
             let options = failures.apply(checks.apply(testing.options()));
             Ok(reported("run", options, &testing.reports, |context, terminal| {
                 engine::run(context, &testing.backends, bitwise, terminal)
@@ -133,6 +134,7 @@ fn reported_on(
 ) -> Exit {
     // Only JSON has the digests, and taking them reads every test's files.
     let subject = if reports.files.json.is_some() { subject } else { Subject::Commit };
+    let options = Options { coverage: reports.files.lcov.is_some(), ..options };
     with_reports(command, reports, |terminal| match context(options) {
         Ok(context) => engine::with_checkout(&context, subject, || work(&context, terminal)),
         Err(problem) => Report::stopped_by(command, problem),

@@ -11,11 +11,12 @@ use warpdiff_engine as engine;
 use warpdiff_report::{self as report, Format, Occupant};
 use warpdiff_results::{Exit, Problem, Report};
 
-const FLAGS: [(&str, Format); 4] = [
+const FLAGS: [(&str, Format); 5] = [
     ("--json", Format::Json),
     ("--junit", Format::Junit),
     ("--markdown", Format::Markdown),
     ("--html", Format::Html),
+    ("--coverage", Format::Lcov),
 ];
 
 /// Prints what clap has to say, which may be the help that was asked for.

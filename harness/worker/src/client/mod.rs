@@ -259,9 +259,18 @@ impl Backend {
         oracle: bool,
         overrides: &FloatOverrides,
     ) -> Result<Prepared<'_>, Stopped> {
+        self.prepare_built(test, oracle, self.build(test, overrides)?)
+    }
+
+    /// Readies a test whose kernels have been compiled, from sources of this digest.
+    pub fn prepare_built(
+        &self,
+        test: &Test,
+        oracle: bool,
+        (build, source_digest, module): (Build, Digest, Module),
+    ) -> Result<Prepared<'_>, Stopped> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
-        let (build, source_digest, module) = self.build(test, overrides)?;
         let oracle = oracle || self.target.is_oracle();
         let host = test
             .host

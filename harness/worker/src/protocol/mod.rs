@@ -248,6 +248,8 @@ pub struct Outcome {
     pub launches: Vec<(String, Place)>,
     /// In a timed trial: how long each run took.
     pub seconds: Vec<f64>,
+    /// Which of the module's probes were reached, if it has any and the launches began.
+    pub reached: Option<Vec<usize>>,
 }
 
 impl From<Fault> for Outcome {

@@ -45,6 +45,8 @@ pub struct ProgramOutcome {
     pub warnings: Vec<String>,
     /// See [`warpdiff_hal::Program::approximations`].
     pub approximations: Vec<String>,
+    /// Which of its probes were reached, if it was built with any.
+    pub reached: Vec<usize>,
 }
 
 /// The fault of a program that had this long.

@@ -68,6 +68,7 @@ impl LoadedJob {
             case.outcome.inputs = Some(digest_and_convert(&case.buffers, &mut case.inputs));
             match &request.trial {
                 _ if case.loaded.job.target.is_oracle() => case.run_oracle(request),
+                _ if !case.loaded.job.module.probes.is_empty() => case.cover(request.sanitize),
                 Some(trial) => case.trial(trial, request.oracle),
                 None => case.run(request, printed),
             }

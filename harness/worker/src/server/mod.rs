@@ -6,6 +6,7 @@ mod call;
 mod case;
 mod checks;
 mod compile;
+mod coverage;
 mod direct;
 mod host;
 mod program;

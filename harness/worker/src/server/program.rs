@@ -9,7 +9,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use warpdiff_cxx::inputs::{Compiled, Inputs};
 use warpdiff_cxx::machine;
-use warpdiff_hal::{Architecture, Build, Cache, Fault, Kind, Module, RunOptions, Side, Sources};
+use warpdiff_hal::{
+    Architecture, Build, Cache, Fault, Kind, Marks, Module, RunOptions, Side, Sources,
+};
 use warpdiff_runtime::child::{self, Ending, Gpu, Program, Ran};
 use warpdiff_runtime::record::{LaunchStart, Record, Recorder};
 use warpdiff_runtime::types::Types;
@@ -82,11 +84,14 @@ fn simulate(
     run: &ProgramRun,
     replies: &File,
 ) -> Result<ProgramOutcome, Fault> {
+    let probes = run.built.as_ref().map_or(0, |built| built.probes.len());
+    let marks = (probes > 0).then(|| Marks::new(probes));
     let mut start = || {
         let context = context::simulated(architecture);
         let mut runtime = Runtime::new(context?);
         let ProgramRun { sanitize, schedule, .. } = *run;
-        runtime.configure(&RunOptions { sanitize, schedule, ..RunOptions::default() });
+        let marks = marks.clone();
+        runtime.configure(&RunOptions { sanitize, schedule, marks, ..RunOptions::default() });
         let mut replies = replies.try_clone().map_err(|error| machine::fault("answer", error))?;
         let announce = move |launch: Option<&LaunchStart>| {
             let launch = launch.map(|it| (warpdiff_image::readable(it.lowered), it.place.clone()));
@@ -98,10 +103,11 @@ fn simulate(
     let ran = child::run(shim, program, Gpu::Emulated(architecture.side()), &mut start)?;
     // `_exit` leaves work in the queue, which could still fail a program that seems to have passed.
     let seems_well = ran.ending == Ending::Exited(0) && ran.fault.is_none();
-    Ok(outcome(program, ran, |mut runtime| {
+    let outcome = outcome(program, ran, |mut runtime| {
         let found = if seems_well { runtime.finish(&mut Departed) } else { runtime.take_outcome() };
         (runtime.take_record().unwrap_or_default(), found)
-    }))
+    });
+    Ok(ProgramOutcome { reached: marks.iter().flat_map(Marks::reached).collect(), ..outcome })
 }
 
 fn watch(

@@ -23,7 +23,7 @@ pub struct WithTriton {
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Answer {
-    Kernel(TritonKernel),
+    Built { kernel: TritonKernel, probes: Vec<Place> },
     Error { kind: Kind, summary: String, place: Option<Place> },
 }
 
@@ -68,11 +68,11 @@ impl WithTriton {
             Answer::Error { kind, summary, place } => {
                 Err(Fault::located(kind, Vec::from_iter(place), summary))
             }
-            Answer::Kernel(kernel) => {
+            Answer::Built { kernel, probes } => {
                 let image = std::fs::read(scratch.join("image")).map_err(unusable)?;
                 let mut module = kernel.module(&image)?;
                 module.kernels.iter_mut().for_each(|kernel| kernel.name.clone_from(name));
-                Ok(module)
+                Ok(Module { probes, ..module })
             }
         }
     }
