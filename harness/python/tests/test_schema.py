@@ -28,6 +28,7 @@ def test_each_commands_report_fits(tmp_path, check_report):
     assert run("report", "run.json")["merged_command"] == "run"
     assert run("run", "--backend", "hip:99")["problems"]
     assert "seed" in run("fuzz", "--reference", "cpu", "--backend", "cpu:wave64", "--cases", "2")
+    assert run("run", "--backend", "cpu", "--coverage", "lcov.info")["coverage"]["files"]
     assert run("calibrate", "--backend", "cpu")["results"][0]["proposals"]
     assert run("diff", FIXTURES / "tensors/want", FIXTURES / "tensors/got")["first_failing"]
 
