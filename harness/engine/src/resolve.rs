@@ -48,6 +48,14 @@ pub fn require_one(reference: &BackendName) -> Result<(), Problem> {
     )))
 }
 
+/// Opens a reference. There is none if the user has interrupted.
+pub fn reference(launcher: &Arc<Launcher>, name: &BackendName) -> Result<Option<Backend>, Problem> {
+    require_one(name)?;
+    let (mut opened, problems) = backends(launcher, std::slice::from_ref(name));
+    problems.into_iter().try_for_each(Err)?;
+    Ok(opened.pop())
+}
+
 /// Each backend that a name stands for.
 fn open(
     launcher: &Arc<Launcher>,

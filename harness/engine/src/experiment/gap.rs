@@ -94,6 +94,8 @@ impl Gap {
             let gap = gaps.entry(name.to_owned()).or_default();
             gap.elements += a.view().len() as u64;
             let margin = margin.0.get(name).map(|&margin| (margin, unit(a, b)));
+            // A run of equal elements is one rounding over again, and no evidence of a lean.
+            let mut last = None;
             for difference @ (x, y, steps) in differences(a, b) {
                 if x.is_nan() && y.is_nan() {
                     gap.payloads += 1;
@@ -103,7 +105,8 @@ impl Gap {
                     gap.differing += 1;
                     gap.non_finite += u64::from(steps.is_none());
                     gap.max_ulp = gap.max_ulp.max(steps.unwrap_or(0.0));
-                    if a.dtype.is_float() && steps.is_some_and(|steps| steps > 0.0) {
+                    let is_new = last.replace((x, y)) != Some((x, y));
+                    if is_new && a.dtype.is_float() && steps.is_some_and(|steps| steps > 0.0) {
                         let counts = [true, y > x, y.abs() > x.abs()].map(u64::from);
                         gap.floats = [0, 1, 2].map(|at| gap.floats[at] + counts[at]);
                     }
@@ -122,6 +125,12 @@ impl Gap {
 
     pub fn is_none(&self) -> bool {
         self.differing == 0
+    }
+
+    /// Whether nothing differs but the signs of zeros. Coarse inputs make many zeros, and AMD's
+    /// compiler drops the sign of one in a product that goes straight to 16 bits.
+    pub fn is_none_in_value(&self) -> bool {
+        self.max_ulp == 0.0 && self.non_finite == 0
     }
 
     /// The two gaps together.

@@ -138,8 +138,13 @@ impl<'a> Experiments<'a> {
 
     /// Experiments on one of the cases.
     pub fn only(&self, case: usize) -> Self {
-        let recipes = vec![self.recipes[case].clone()];
-        let samples = Vec::from_iter(self.samples.get(case).cloned());
+        self.among([case].into_iter())
+    }
+
+    /// Experiments on some of the cases.
+    pub fn among(&self, cases: impl Iterator<Item = usize> + Clone) -> Self {
+        let recipes = cases.clone().map(|case| self.recipes[case].clone()).collect();
+        let samples = cases.filter_map(|case| self.samples.get(case).cloned()).collect();
         Self { samples, noise: self.noise.clone(), ..Self::new(self.context, self.test, recipes) }
     }
 
@@ -168,9 +173,13 @@ impl<'a> Experiments<'a> {
         outputs
     }
 
+    pub fn has_oracle(&self) -> bool {
+        self.test.host.as_ref().is_some_and(|host| host.oracle.is_some())
+    }
+
     /// What the spec's oracle gives, if it has one.
     pub fn truth(&self, config: &RunConfig) -> Option<Result<Outputs, Fault>> {
-        self.test.host.as_ref()?.oracle.as_ref()?;
+        self.has_oracle().then_some(())?;
         let outcomes = self.outcomes(config, true);
         Some(outcomes.map(|outcomes| outcomes.into_iter().map(|outcome| outcome.truth).collect()))
     }

@@ -41,7 +41,7 @@ impl Experiments<'_> {
         // A kernel may refuse inputs outside its domain, and then the cases' own must decide.
         let exact = self.note("the same, on exactly summable inputs", exact);
         let mut margin = self.rounding_margin(a, b)?;
-        if exact.is_some_and(|gap| gap.is_none()) {
+        if exact.is_some_and(|gap| gap.is_none_in_value()) {
             margin = margin.or(&Margin::last_digits(&left));
         } else if exact.is_some() {
             // Coarse inputs have ties, which may move an index that the cases' own leave alone.

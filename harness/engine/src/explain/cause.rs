@@ -3,13 +3,14 @@
 use crate::experiment::{Experiments, RunConfig};
 use std::collections::{BTreeMap, BTreeSet};
 use warpdiff_cxx::arithmetic::FloatMode;
-use warpdiff_hal::Side;
+use warpdiff_hal::{Place, Side};
 use warpdiff_results::Finding;
 
 /// Why bits differ. The names are part of the JSON report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     WarpSize,
+    DifferentCode,
     SummationOrder,
     FmaContraction,
     FlushToZero,
@@ -24,6 +25,7 @@ impl Cause {
     pub fn name(self) -> &'static str {
         match self {
             Self::WarpSize => "warp-size",
+            Self::DifferentCode => "different-code",
             Self::SummationOrder => "summation-order",
             Self::FmaContraction => "fma-contraction",
             Self::FlushToZero => "flush-to-zero",
@@ -35,23 +37,30 @@ impl Cause {
         }
     }
 
+    /// Whether it is a matter of rounding alone, for which a tolerance may allow.
+    fn is_harmless(self) -> bool {
+        matches!(
+            self,
+            Self::SummationOrder | Self::FmaContraction | Self::MathLibrary | Self::Nondeterminism
+        )
+    }
+
     fn remedy(self) -> Option<&'static str> {
         Some(match self {
             Self::WarpSize => {
                 "count lanes and waves with warpSize, keep a ballot in 64 bits, and give a shuffle \
                  that means 32 lanes a width of 32"
             }
+            Self::DifferentCode => "use the same function, formula and constants on both sides",
             Self::SummationOrder => {
-                "add in the same order on both sides, such as in groups of 32 lanes; or allow for \
-                 it with the tolerance that `warpdiff calibrate` proposes"
+                "add in the same order on both sides, such as in groups of 32 lanes"
             }
             Self::FmaContraction => {
                 "build with --fmad=false and -ffp-contract=off, and write fmaf() where fusing is \
                  meant"
             }
             Self::MathLibrary => {
-                "compute in double and round, or use one implementation of your own on both \
-                 sides; or allow for it with the tolerance that `warpdiff calibrate` proposes"
+                "compute in double and round, or use one implementation of your own on both sides"
             }
             Self::Nondeterminism => {
                 "replace float atomics with a second pass that adds in a fixed order, or look for \
@@ -97,11 +106,23 @@ impl Findings {
     }
 
     fn with_remedy(&mut self, cause: Cause, text: String, remedy: Option<String>) {
-        self.causes.entry(cause).or_insert(Finding { subject: cause.name().into(), text, remedy });
+        let finding = Finding { subject: cause.name().into(), text, remedy, place: None };
+        self.causes.entry(cause).or_insert(finding);
+    }
+
+    /// Says where a known cause arises, unless that is known already.
+    pub fn place(&mut self, cause: Cause, place: Place) {
+        if let Some(finding) = self.causes.get_mut(&cause) {
+            finding.place.get_or_insert(place);
+        }
     }
 
     pub fn note(&mut self, subject: &str, text: impl Into<String>) {
-        self.notes.push(Finding { subject: subject.into(), text: text.into(), remedy: None });
+        self.notes.push(Finding {
+            subject: subject.into(),
+            text: text.into(),
+            ..Finding::default()
+        });
     }
 
     /// Adds a cause that lies in how the two sides are built.
@@ -159,6 +180,24 @@ impl Findings {
             _ => {
                 let names = Vec::from_iter(functions.iter().map(String::as_str)).join(", ");
                 self.cause(cause, format!("the two sides' libraries round {names} differently"));
+            }
+        }
+    }
+
+    /// The causes so far that a tolerance must not hide.
+    pub fn harmful(&self) -> impl Iterator<Item = Cause> {
+        self.causes.keys().copied().filter(|cause| !cause.is_harmless())
+    }
+
+    /// Adds a `calibrate` command to each remedy, unless a cause must be mended first.
+    pub fn offer(&mut self, calibrate: &str) {
+        if self.harmful().next().is_some() {
+            return;
+        }
+        for (cause, finding) in &mut self.causes {
+            let link = if *cause == Cause::Nondeterminism { " and" } else { "; or allow for it:" };
+            if let Some(remedy) = &mut finding.remedy {
+                *remedy += &format!("{link} use the tolerance that `{calibrate}` proposes");
             }
         }
     }

@@ -2,8 +2,8 @@
 
 use super::cause::{Arithmetic, Cause, Findings};
 use super::changes::Changes;
-use super::order;
 use super::width::{self, Bridge};
+use super::{functions, order};
 use crate::experiment::{Experiments, Gap, Margin, RunConfig};
 
 /// Finds the causes of the gap between two configurations. `arithmetics` describes the two builds
@@ -19,11 +19,12 @@ pub fn explain(
     let bridge = (widths.as_ref())
         .and_then(|widths| width::bridge(experiments, widths, sides, &changes, findings));
     let (links, left, wrong) = match bridge {
-        Some(Bridge { links, gap, wrong }) => (links.to_vec(), gap, wrong),
+        Some(Bridge { links, gap, wrong }) => (links, gap, wrong),
         None => (vec![sides.clone()], left, false),
     };
 
-    let needed = changes.clone().least(experiments, &links, left);
+    let mut needed = changes.clone().least(experiments, &links, left);
+    functions::one_sided(experiments, sides, arithmetics, &mut needed, findings);
     for cause in needed.causes() {
         findings.of_build(cause, arithmetics, &needed.math);
     }
@@ -81,5 +82,5 @@ fn agree_when_exact(experiments: &Experiments, [a, b]: &[RunConfig; 2]) -> bool 
     let [a, b] = [a, b].map(RunConfig::summable);
     let what = format!("{} against {}, on exactly summable inputs", a.name(), b.name());
     Gap::between(&left, &right, &Margin::last_digits(&left).or(&experiments.noise)).is_none()
-        && experiments.note(what, experiments.gap(&a, &b)).is_some_and(|gap| gap.is_none())
+        && experiments.note(what, experiments.gap(&a, &b)).is_some_and(|gap| gap.is_none_in_value())
 }

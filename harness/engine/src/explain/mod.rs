@@ -6,7 +6,10 @@
 mod baseline;
 mod cause;
 mod changes;
+mod functions;
+mod harmless;
 mod inaccurate;
+mod lanes;
 mod launches;
 mod live;
 mod one_test;
@@ -14,6 +17,8 @@ mod oracle;
 mod order;
 mod recorded;
 mod width;
+
+pub use harmless::harmful_causes;
 
 use crate::comparator::Comparator;
 use crate::context::path_argument;
@@ -58,13 +63,7 @@ fn explain_specs(
     let entries = context.entries()?;
     let live = match reference {
         CaseReference::Golden => None,
-        CaseReference::Backend(name) => {
-            resolve::require_one(name)?;
-            let (mut opened, problems) =
-                resolve::backends(&context.launcher, std::slice::from_ref(name));
-            problems.into_iter().try_for_each(Err)?;
-            opened.pop()
-        }
+        CaseReference::Backend(name) => resolve::reference(&context.launcher, name)?,
     };
     let (mut backends, problems) = resolve::backends(&context.launcher, names);
     // Asked for by name, a backend against itself shows whether it is deterministic.

@@ -3,7 +3,7 @@
 use super::baseline::{self, Case, Wanted};
 use super::cause::{Arithmetic, Cause, Findings};
 use super::recorded::Recorded;
-use super::{inaccurate, launches, live, oracle};
+use super::{harmless, inaccurate, launches, live, oracle};
 use crate::comparator::{self, Comparator, CompiledTest, Expected};
 use crate::experiment::{Experiments, Gap, Margin, RunConfig};
 use crate::run::{self, GoldenRun};
@@ -138,6 +138,11 @@ pub fn explain_test(
         findings.cause(Cause::Nondeterminism, "a second run did not give the first one's bits");
     }
     let is_oracle = matches!(other, Other::Oracle);
+    let reference = match &other {
+        Other::Live(reference) => Some(reference.name()),
+        Other::Recorded(provenance) => harmless::recorder(&experiments, provenance),
+        Other::Oracle => None,
+    };
     match other {
         _ if left.is_none() => {}
         Other::Oracle => {
@@ -167,13 +172,18 @@ pub fn explain_test(
     if gap.payloads > 0 {
         findings.note("note", "some NaNs differ in sign or payload, which no standard fixes");
     }
+    // No tolerance covers a NaN or an infinity that only one side has.
+    if gap.non_finite == 0 {
+        let backends = (reference.as_deref(), &*config.name());
+        findings.offer(&harmless::calibrate_line(context, &test.name, backends, case.is_some()));
+    }
     (verdict.result.causes, verdict.result.investigation.findings) = findings.finish();
     verdict.result.investigation.experiments = experiments.into_log();
     if context.launcher.interrupted() { Err(Stopped::Interrupted) } else { Ok(()) }
 }
 
 /// Reruns each side, and gives the differences that later experiments must disregard.
-fn noise<'a>(
+pub fn noise<'a>(
     experiments: &Experiments,
     sides: impl Iterator<Item = &'a RunConfig<'a>>,
     findings: &mut Findings,

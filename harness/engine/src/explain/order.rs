@@ -32,6 +32,11 @@ pub fn accounts_for(experiments: &Experiments, sides: &[RunConfig; 2]) -> bool {
     rounding.unwrap_or_else(|| by_shuffling(experiments, sides).unwrap_or(false))
 }
 
+/// Whether the two give the same bits on inputs whose sums are exact.
+pub fn agree_on_summable(experiments: &Experiments, [a, b]: &[RunConfig; 2]) -> bool {
+    experiments.gap(&a.summable(), &b.summable()).is_ok_and(|gap| gap.is_none_in_value())
+}
+
 /// Whether both sides miss the oracle about as often as they differ, so that neither keeps more bits.
 pub fn err_alike(experiments: &Experiments, sides: &[RunConfig; 2]) -> bool {
     let Some(Ok(truth)) = experiments.truth(&sides[0]) else { return false };
@@ -167,7 +172,8 @@ fn by_shuffling(experiments: &Experiments, sides: &[RunConfig; 2]) -> Result<boo
             let mut tensors = exact.iter().filter_map(|case| case.get(name).map(|it| it.view()));
             tensors.any(|view| (1..view.len()).any(|at| view.bits(at) != view.bits(0)))
         };
-        let is_reduced = |name: &String| moved.get(name).is_some_and(Gap::is_none) && varies(name);
+        let is_reduced =
+            |name: &String| moved.get(name).is_some_and(Gap::is_none_in_value) && varies(name);
         if !gaps.iter().all(|(name, gap)| gap.is_none() || is_reduced(name)) {
             return Ok(false);
         }

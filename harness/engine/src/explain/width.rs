@@ -2,14 +2,11 @@
 
 use super::cause::{Cause, Findings};
 use super::changes::Changes;
+use super::lanes::{self, is_narrow_hip, lanes};
 use super::order;
 use crate::experiment::{Experiments, Gap, RunConfig, Widths};
 
 const WIDTH: &str = "the HIP source at 32 lanes against 64, on the host";
-
-fn lanes(config: &RunConfig) -> u32 {
-    config.backend.device().warp_size
-}
 
 fn by_width<'s, 'a>([a, b]: &'s [RunConfig<'a>; 2]) -> [&'s RunConfig<'a>; 2] {
     if lanes(a) <= lanes(b) { [a, b] } else { [b, a] }
@@ -18,7 +15,7 @@ fn by_width<'s, 'a>([a, b]: &'s [RunConfig<'a>; 2]) -> [&'s RunConfig<'a>; 2] {
 /// The hosts that stand in for the two sides, if the width could be what sets them apart.
 pub fn hosts(experiments: &Experiments, sides: &[RunConfig; 2]) -> Option<Widths> {
     let [narrow, wide] = by_width(sides);
-    (lanes(narrow) != lanes(wide))
+    (lanes(narrow) != lanes(wide) || sides.iter().any(is_narrow_hip))
         .then(|| Widths::open(experiments, narrow, wide))
         .and_then(|opened| opened.map_err(|why| experiments.note(WIDTH, Err(why))).ok())
 }
@@ -26,7 +23,7 @@ pub fn hosts(experiments: &Experiments, sides: &[RunConfig; 2]) -> Option<Widths
 /// Each backend paired with an emulator of its own wave width. What differs within a pair can't be
 /// due to the width.
 pub struct Bridge<'a> {
-    pub links: [[RunConfig<'a>; 2]; 2],
+    pub links: Vec<[RunConfig<'a>; 2]>,
     pub gap: Gap,
     /// Whether the result is wrong at one width.
     pub wrong: bool,
@@ -43,6 +40,18 @@ pub fn bridge<'a>(
     let [narrow, wide] = by_width(sides);
     let at_32 = RunConfig { backend: &widths.narrow, ..wide.clone() };
     let at_64 = RunConfig { backend: &widths.wide, ..wide.clone() };
+    let [a, b] = sides.each_ref().map(|side| changes.apply(side));
+    // Where the host has both widths, what follows finds a fault at 64 lanes, and more.
+    let is_suspect = |side: &RunConfig| {
+        is_narrow_hip(side)
+            || lanes(narrow) != lanes(wide) && experiments.run(&changes.apply(&at_64)).is_err()
+    };
+    let mut suspects = [[&a, &b], [&b, &a]].into_iter().filter(|[_, side]| is_suspect(side));
+    if suspects.any(|pair| lanes::convict(experiments, widths, pair, findings)) {
+        return Some(Bridge { links: Vec::new(), gap: Gap::default(), wrong: true });
+    } else if lanes(narrow) == lanes(wide) {
+        return None;
+    }
     // The links keep the sides' order, so that a bias keeps its direction.
     let links = |stand_in: &RunConfig<'a>| {
         let mut links = [[narrow.clone(), stand_in.clone()], [at_64.clone(), wide.clone()]];
@@ -63,23 +72,37 @@ pub fn bridge<'a>(
     let (mut stand_in, mut verdict) = (at_32.clone(), width.and_then(|_| right(&at_32)));
     let faithful = changes.gap(experiments, &links(&at_32)[..1]);
     let faithful = faithful.is_ok_and(|gap| gap.is_none() || gap.bias().is_some());
-    if verdict != Some(true) && !faithful {
-        // A HIP branch may rightly take 64 lanes for granted. The CUDA branch then stands in,
-        // with the other side's arithmetic, so that a difference of flags stays in the links.
+    // A HIP branch may rightly take 64 lanes for granted.
+    let needs_64 = verdict != Some(true) && !faithful;
+    let narrowed = needs_64.then(|| lanes::narrowed(experiments, [&at_32, &at_64], changes));
+    if let Some(narrowed) = narrowed.flatten() {
+        let gap = changes.gap(experiments, &[[narrowed.clone(), at_64.clone()]]);
+        experiments
+            .note("the same, with its constants fitted to 32", gap)
+            .filter(|gap| !gap.is_none())?;
+        (verdict, stand_in) = (right(&narrowed).filter(|&right| right), narrowed);
+    } else if needs_64 {
+        // The CUDA branch then stands in, with the other side's arithmetic, so that a difference
+        // of flags stays in the links.
         let mode = experiments.mode(wide);
         stand_in = RunConfig::of(&widths.cuda).overriding(|floats| {
             (floats.contraction, floats.flush) = (Some(mode.contracts), Some(mode.flushes));
             floats.strict = mode.fast.is_empty();
         });
         let gap = changes.gap(experiments, &[[stand_in.clone(), at_64.clone()]]);
-        experiments.note("cpu against cpu:wave64", gap).filter(|gap| !gap.is_none())?;
-        verdict = right(&stand_in);
+        let gap = experiments.note("cpu against cpu:wave64", gap).filter(|gap| !gap.is_none())?;
+        // These two differ in all that the branches do. Only a gap that is as wide as lost lanes
+        // make it, or one that leans neither way, can be put down to the width.
+        let pair = [&stand_in, &at_64].map(|config| changes.apply(config));
+        verdict = right(&stand_in).filter(|&right| match right {
+            true => gap.lean().is_none() || order::agree_on_summable(experiments, &pair),
+            false => lanes::are_far(experiments, pair.each_ref()),
+        });
     }
     let wrong = !verdict?;
     let pair = [&stand_in, &at_64].map(|config| changes.apply(config));
     if wrong {
-        let text = "the result at 64 lanes is not the one at 32, by more than rounding can explain";
-        findings.cause(Cause::WarpSize, text);
+        lanes::report(experiments, [&a, &b], None, findings);
     } else if order::accounts_for(experiments, &pair) || order::err_alike(experiments, &pair) {
         let text = "a wave of 64 adds the same values in another order than a warp of 32; both \
                     results are right";
@@ -92,5 +115,5 @@ pub fn bridge<'a>(
     let links = links(&stand_in);
     let gap = experiments
         .note("each side against the host at its width", changes.gap(experiments, &links))?;
-    Some(Bridge { links, gap, wrong })
+    Some(Bridge { links: links.into(), gap, wrong })
 }

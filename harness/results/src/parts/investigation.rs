@@ -1,6 +1,7 @@
 //! What `explain` and `calibrate` find by experiment.
 
 use serde::{Deserialize, Serialize};
+use warpdiff_hal::Place;
 
 /// What `explain` and `calibrate` add to a result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +44,9 @@ pub struct Finding {
     pub text: String,
     /// The flag or edit that would remove the drift.
     pub remedy: Option<String>,
+    /// Where the cause arises, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
 }
 
 /// A tolerance for one output.

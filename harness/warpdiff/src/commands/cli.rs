@@ -2,7 +2,7 @@
 
 use super::check::CheckArgs;
 use super::diff::DiffArgs;
-use super::drift::{BenchArgs, ExplainArgs};
+use super::drift::{BenchArgs, CalibrateArgs, ExplainArgs};
 use super::exec::ExecArgs;
 use super::fuzz::FuzzArgs;
 use super::init::InitArgs;
@@ -82,7 +82,7 @@ pub enum Command {
     /// Find a math function's worst error over every input
     Sweep(SweepArgs),
     /// Propose tolerances from what harmless changes do to the outputs
-    Calibrate(TestFlags),
+    Calibrate(CalibrateArgs),
     /// Time the kernels on a real GPU
     Bench(BenchArgs),
     /// Compare saved tensors, from any program

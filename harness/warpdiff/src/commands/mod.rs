@@ -55,7 +55,7 @@ pub fn execute(command: Command) -> Exit {
         Command::Check(check) => Ok(check.execute()),
         Command::Explain(args) => Ok(args.execute()),
         Command::Sweep(args) => Ok(args.execute()),
-        Command::Calibrate(testing) => Ok(drift::calibrate(&testing)),
+        Command::Calibrate(args) => Ok(args.execute()),
         Command::Bench(args) => Ok(args.execute()),
         Command::Diff(args) => Ok(args.execute()),
         Command::Report(args) => Ok(args.execute()),

@@ -1,6 +1,6 @@
 //! `calibrate` proposes tolerances that harmless changes pass, and faults do not.
 
-use crate::explain::row_sum;
+use crate::explain::{on_the_host, row_sum, thread_sum};
 use crate::project::{Project, SPEC, TWICE};
 
 /// Calibrates the one test, puts the proposal in its spec, and gives it.
@@ -22,6 +22,39 @@ fn a_sum_that_cancels_gets_a_scale_that_holds_on_fresh_cases() {
     row_sum(&project, "sum", "", ["warpSize", "warpSize / 2", ""]);
     assert!(adopt(&project, "sum", "{ atol = 1e6 }").contains("scale = \"buffer\""));
     fuzz(&project, 0);
+}
+
+/// The ROCm branch adds backwards, and then runs `after`.
+fn backwards(project: &Project, after: &str) {
+    let sum = "float s = 0; for (int c = 0; c < n; ++c) s += x[ON_ONE(c, n - 1 - c)];";
+    thread_sum(project, "sum", ["f32", "float"], &format!("{sum} {after} *y = s;"));
+}
+
+#[test]
+fn the_command_that_explain_prints_allows_for_another_order_in_a_branch() {
+    let project = Project::new();
+    backwards(&project, "");
+    let explained = on_the_host(&project);
+    let remedy = explained.result("sum")["findings"][0]["remedy"].as_str().unwrap();
+    let words = Vec::from_iter(remedy.split('`').nth(1).unwrap().split(' ').skip(1));
+    let ran = project.warpdiff(&words);
+    let proposed = ran.exits(0).result("sum")["proposals"][0]["tolerance"].as_str().unwrap();
+    project.edit("kernels/sum.kernel.toml", "{ atol = 1e6 }", proposed);
+    fuzz(&project, 0);
+}
+
+#[test]
+fn a_fault_beside_another_order_is_not_absorbed_even_if_only_fresh_cases_reach_it() {
+    let project = Project::new();
+    backwards(&project, "s *= ON_ONE(1.0f, 1.001f);");
+    assert!(!on_the_host(&project).text.contains("calibrate"));
+    assert_eq!(adopt(&project, "sum", "{ atol = 1e6 }"), "{ ulp = 0 }");
+
+    // Only `fuzz` makes rows of equal elements.
+    let equal = "int same = 0; for (int c = 0; c < n; ++c) same += x[c] == x[0];";
+    backwards(&project, &format!("{equal} if (same == n) s *= ON_ONE(1.0f, 1.001f);"));
+    assert_ne!(adopt(&project, "sum", "{ atol = 1e6 }"), "{ ulp = 0 }");
+    fuzz(&project, 1);
 }
 
 #[test]

@@ -51,7 +51,7 @@ pub fn row_sum(project: &Project, name: &str, head: &str, [width, step, term]: [
 }
 
 #[track_caller]
-fn has_causes(ran: &Ran, expected: &[(&str, &str)]) {
+pub fn has_causes(ran: &Ran, expected: &[(&str, &str)]) {
     for (test, causes) in expected {
         let found = ran.result(test)["causes"].as_array().unwrap().iter();
         let found = Vec::from_iter(found.map(|cause| cause.as_str().unwrap()));
@@ -59,7 +59,7 @@ fn has_causes(ran: &Ran, expected: &[(&str, &str)]) {
     }
 }
 
-fn on_the_host(project: &Project) -> Ran {
+pub fn on_the_host(project: &Project) -> Ran {
     project.warpdiff(&["explain", "--reference", "cpu", "--backend", "cpu:wave64"])
 }
 
@@ -171,7 +171,7 @@ __device__ float cut(float x) { return __uint_as_float(__float_as_uint(x) & ~15u
 ";
 
 /// A thread sums a row of `x` into `y`, by the statements in `body`.
-fn thread_sum(project: &Project, name: &str, [dtype, ctype]: [&str; 2], body: &str) {
+pub fn thread_sum(project: &Project, name: &str, [dtype, ctype]: [&str; 2], body: &str) {
     let spec = ROW_SPEC.replace("f32", dtype).replace("12", "40").replace("[\"warp_size\"]", "[1]");
     // `explain` then has fewer builds to make.
     let spec = spec + "[cuda]\nflags = ['--fmad=false']\n[hip]\nflags = ['-ffp-contract=off']";

@@ -5,6 +5,7 @@ mod bench;
 mod cache;
 mod calibrate;
 mod calls;
+mod causes;
 mod check;
 mod checkouts;
 mod clang;
