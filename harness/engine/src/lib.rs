@@ -45,6 +45,7 @@ mod setup;
 mod shards;
 mod shrink;
 mod sweep;
+mod tolerance_table;
 pub mod triton;
 mod vacuity;
 mod verdict;

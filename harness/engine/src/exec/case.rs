@@ -9,6 +9,7 @@ use super::{Exec, spec};
 use crate::Context;
 use crate::comparator::{Comparator, CompiledTest};
 use crate::saved::{self, SavedOutputs};
+use crate::tolerance_table::tolerance_table;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value, toml};
 use warpdiff_hal::{Class, Kind, Parameter};
@@ -293,16 +294,9 @@ impl Draft<'_> {
     }
 }
 
+/// A program's data has no rows, and the saved case says for itself whether it is bitwise.
 fn tolerance(tolerance: &Tolerance) -> Table {
-    let Tolerance { ulp, scale, atol, rtol, may_flush, .. } = *tolerance;
-    let scale = scale.map(|scale| match scale {
-        Scale::Row | Scale::Buffer => Value::from("buffer"),
-        Scale::Value(magnitude) => magnitude.into(),
-    });
-    let bounds = [("ulp", ulp), ("atol", atol), ("rtol", rtol)]
-        .map(|(key, bound)| (key, bound.map(Value::from)));
-    let keys = bounds
-        .into_iter()
-        .chain([("scale", scale), ("subnormals", may_flush.then(|| "may-flush".into()))]);
-    keys.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    let scale =
+        tolerance.scale.map(|scale| if scale == Scale::Row { Scale::Buffer } else { scale });
+    tolerance_table(&Tolerance { scale, bitwise: false, ..*tolerance })
 }

@@ -2,6 +2,7 @@
 
 use super::Backends;
 use super::launch::Launched;
+use crate::tolerance_table::tolerance_table;
 use crate::{Options, TestSet};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use toml::Value;
 use warpdiff_hal::Role;
 use warpdiff_hal::arena::Poison;
-use warpdiff_numerics::{Digest, Dtype, Scale, TensorView, Tolerance, files, memory};
+use warpdiff_numerics::{Digest, Dtype, TensorView, Tolerance, files, memory};
 use warpdiff_results::{Problem, Progress, TestResult};
 use warpdiff_suite::Arg;
 use warpdiff_worker::{Backend, Storage, TritonRun};
@@ -227,20 +228,6 @@ fn argument(arg: &Arg, buffers: &[String]) -> Option<String> {
 
 /// A buffer's key, after a comma, unless the tolerance is the default.
 fn tolerance(tolerance: &Tolerance) -> String {
-    let figure = |key: &str, value: Option<f64>| value.map(|value| format!("{key} = {value:?}"));
-    let keys = [
-        figure("ulp", if tolerance.bitwise { Some(0.0) } else { tolerance.ulp }),
-        tolerance.scale.map(|scale| match scale {
-            Scale::Row => "scale = \"row\"".into(),
-            Scale::Buffer => "scale = \"buffer\"".into(),
-            Scale::Value(magnitude) => format!("scale = {magnitude:?}"),
-        }),
-        (tolerance.outliers)
-            .map(|it| format!("outliers = {{ fraction = {:?}, ulp = {:?} }}", it.fraction, it.ulp)),
-        figure("atol", tolerance.atol),
-        figure("rtol", tolerance.rtol),
-        tolerance.may_flush.then(|| "subnormals = \"may-flush\"".into()),
-    ];
-    let keys = Vec::from_iter(keys.into_iter().flatten()).join(", ");
-    if keys.is_empty() { keys } else { format!(", tolerance = {{ {keys} }}") }
+    let keys = tolerance_table(tolerance);
+    if keys.is_empty() { String::new() } else { format!(", tolerance = {}", Value::from(keys)) }
 }
