@@ -71,7 +71,9 @@ fn time(
         case_result.faults.extend(outcome.faults);
         seconds.extend(outcome.seconds.into_iter().skip(WARM_UP as usize));
     })?;
-    verdict.result.bench.timing = Timing::of(seconds).filter(|_| case_result.faults.is_empty());
+    let by_host = !test.build(backend.target())?.calls.is_empty();
+    let timing = Timing::of(seconds).filter(|_| case_result.faults.is_empty());
+    verdict.result.bench.timing = timing.map(|timing| Timing { by_host, ..timing });
     verdict.add(case_result);
     Ok(())
 }

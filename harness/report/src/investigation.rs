@@ -17,8 +17,14 @@ pub(crate) fn effect(experiment: &Experiment) -> String {
     }
 }
 
+/// What a result's timing is called.
+pub(crate) fn time_name(result: &TestResult) -> &'static str {
+    let by_host = result.bench.timing.as_ref().is_some_and(|timing| timing.by_host);
+    if by_host { "host time" } else { "device time" }
+}
+
 /// `12.3 µs, 80% of 50 runs from 12.1 µs to 12.9 µs`.
-pub(crate) fn device_time(timing: &Timing) -> String {
+pub(crate) fn time_with_spread(timing: &Timing) -> String {
     let [median, low, high] = [timing.median, timing.low, timing.high].map(short_time);
     match timing.samples {
         ..=1 => median,
@@ -60,7 +66,8 @@ pub(crate) fn page(result: &TestResult, indent: usize) -> Page {
     }
     if let Some(timing) = &result.bench.timing {
         let case = words::params(&result.params);
-        let line = margin().styled(DIM, "device time: ").text(device_time(timing));
+        let line =
+            margin().styled(DIM, format!("{}: ", time_name(result))).text(time_with_spread(timing));
         page.push(line.text("   ").styled(DIM, case));
     }
     page

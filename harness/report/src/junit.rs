@@ -128,8 +128,13 @@ fn facts(result: &TestResult, folder: &Folder) -> Page {
     fact("compiler", &result.compiler);
     fact("emulated", &result.emulated.to_string());
     fact(
-        "device time",
-        &result.bench.timing.as_ref().map(crate::investigation::device_time).unwrap_or_default(),
+        crate::investigation::time_name(result),
+        &result
+            .bench
+            .timing
+            .as_ref()
+            .map(crate::investigation::time_with_spread)
+            .unwrap_or_default(),
     );
     fact("relative time", &crate::matrix::relative_time(result).unwrap_or_default());
     fact("cases", &result.cases.to_string());

@@ -95,7 +95,10 @@ fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) ->
     };
     let facts = [
         ("causes", result.causes.join(", ")),
-        ("device time", text(&result.bench.timing.as_ref().map(investigation::device_time))),
+        (
+            investigation::time_name(result),
+            text(&result.bench.timing.as_ref().map(investigation::time_with_spread)),
+        ),
         ("relative time", text(&matrix::relative_time(result))),
         ("worst input", text(&result.sweep.at)),
         ("shrunk from", text(&result.shrunk_from.as_ref().map(words::params))),

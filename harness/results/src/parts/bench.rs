@@ -14,7 +14,7 @@ pub struct BenchPart {
     pub relative_time: Option<RelativeTime>,
 }
 
-/// How long a case's launches took by the device's own clock, in seconds.
+/// How long a case's launches or calls took, in seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Timing {
@@ -26,6 +26,9 @@ pub struct Timing {
     pub low: f64,
     /// The 90th percentile.
     pub high: f64,
+    /// Whether the host's clock gave it, as for a call, and not the device's own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_host: bool,
 }
 
 /// A kernel's time beside its time on another backend.
@@ -49,7 +52,7 @@ impl Timing {
             below + (above - below) * at.fract()
         };
         let [low, median, high] = [0.1, 0.5, 0.9].map(quantile);
-        Some(Self { samples: seconds.len() as u64, median, low, high })
+        Some(Self { samples: seconds.len() as u64, median, low, high, by_host: false })
     }
 }
 
@@ -60,7 +63,10 @@ mod tests {
     #[test]
     fn a_timing_has_numpys_percentiles() {
         let timing = Timing::of(vec![50.0, 10.0, 30.0, 20.0, 40.0, 1000.0]).unwrap();
-        assert_eq!(timing, Timing { samples: 6, median: 35.0, low: 15.0, high: 525.0 });
+        assert_eq!(
+            timing,
+            Timing { samples: 6, median: 35.0, low: 15.0, high: 525.0, by_host: false }
+        );
         assert_eq!(Timing::of(Vec::new()), None);
     }
 }

@@ -48,5 +48,5 @@ fn the_vendors_blas_agrees_with_the_kernel() {
     let fuzz = ["fuzz", "--reference", "gpu+blas", "--backend", "gpu", "--cases", "200"];
     in_example("calls", &fuzz).exits(0).gives("sgemm", "pass");
     let timed = in_example("calls", &["bench", "--backend", "gpu+blas", "--samples", "5"]);
-    assert!(timed.exits(0).result("sgemm")["timing"].is_object(), "{}", timed.json);
+    assert_eq!(timed.exits(0).says("host time: ").result("sgemm")["timing"]["by_host"], true);
 }
