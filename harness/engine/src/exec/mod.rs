@@ -156,7 +156,9 @@ fn exec_into(
     let all = Vec::from_iter(reference.into_iter().chain(others));
     report.runs = crate::shards::runs(context, "exec", &all);
     report.warnings.extend(all.iter().filter_map(|backend| backend.warning()));
-    if !has_reference && !all.is_empty() && !plan.sources.is_empty() && plan.dump.is_none() {
+    let expects_comparison =
+        plan.reference.is_some() || (!plan.sources.is_empty() && plan.dump.is_none());
+    if !has_reference && !all.is_empty() && expects_comparison {
         report.warnings.push(
             "there is no other backend to compare with, so only faults and the program's own exit \
              status can fail it"

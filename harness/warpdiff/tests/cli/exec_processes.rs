@@ -36,3 +36,10 @@ fn a_real_gpu_is_watched_as_a_simulator_is() {
     exec(&[], "refused").exits(1).gives("watched", "fail/resource").says("never read this error");
     exec(&[], "fault").exits(1).gives("watched", "fail/out-of-bounds").says("`add`");
 }
+
+#[test]
+fn a_reference_that_is_the_backend_itself_gets_a_warning() {
+    let both = ["exec", "--reference", "sim:sm_90", "--backend", "sim:sm_90", "--", "true"];
+    let Some(ran) = Project::new().warpdiff(&both).unless_unavailable() else { return };
+    ran.says("there is no other backend to compare with");
+}
