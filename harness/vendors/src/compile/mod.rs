@@ -15,8 +15,8 @@ use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
 use warpdiff_cxx::headers::{Header, Headers};
-use warpdiff_cxx::{depfile, machine, sources};
-use warpdiff_hal::{CompilerReads, Fault, Kernel, Module, Symbol, Unit};
+use warpdiff_cxx::{depfile, lexer, machine, sources};
+use warpdiff_hal::{CompilerReads, Fault, Kernel, Module, Sources, Symbol, Unit};
 use warpdiff_image::{Unreadable, elf};
 use warpdiff_numerics::Digest;
 
@@ -50,6 +50,12 @@ pub(crate) struct Compilation<'a> {
     pub options: Vec<String>,
     /// How the compiler is asked for the files that it reads.
     pub listing: Listing,
+}
+
+/// Whether the user's files have this token, outside comments and strings.
+pub(crate) fn has_word(sources: &Sources, word: &str) -> bool {
+    let mut files = sources.files.iter().filter(|file| file.text.contains(word));
+    files.any(|file| lexer::flat(&file.text).any(|token| token.text == word))
 }
 
 /// The options by which a compiler writes the files that it reads to a depfile.

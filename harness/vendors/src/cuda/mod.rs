@@ -14,6 +14,7 @@ use crate::gpu::{Gpu, hidden_by, status};
 use crate::search::entries;
 pub use driver::redirect;
 use driver::{Cuda, DRIVER};
+pub(crate) use nvcc::vote_macro;
 pub(crate) use product::Product;
 use std::path::{Path, PathBuf};
 use warpdiff_hal::{Device, Toolchain, Unavailable, Unit};

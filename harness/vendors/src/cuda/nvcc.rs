@@ -2,9 +2,9 @@
 
 use super::{Product, flags, nvrtc, ptxas};
 use crate::compile::offline::{OfflineProgram, Vendor};
-use crate::compile::{Compilation, Frontend, Listing};
+use crate::compile::{self, Compilation, Frontend, Listing};
 use warpdiff_cxx::headers::{HIP_NAMES, Header};
-use warpdiff_hal::{Fault, Module, Unit};
+use warpdiff_hal::{Fault, Module, Sources, Unit};
 
 pub(super) const NVCC: Vendor = Vendor {
     name: "nvcc",
@@ -46,6 +46,13 @@ pub(super) fn hip_headers() -> Vec<Header> {
     all.filter(|(name, _)| name.starts_with("hip")).collect()
 }
 
+/// The macro that HIP's header needs for a source that calls `__any` or `__all`, which nvcc would
+/// take for its own built-ins from before `__any_sync`.
+pub(crate) fn vote_macro(sources: &Sources) -> Option<&'static str> {
+    let votes = ["__any", "__all"].into_iter().any(|word| compile::has_word(sources, word));
+    votes.then_some("WARPDIFF_VOTES")
+}
+
 fn compile(
     product: Product,
     program: &OfflineProgram,
@@ -55,6 +62,7 @@ fn compile(
     let (mut options, warnings) = flags::for_architecture(arch, &unit.build.flags);
     options.retain(|flag| !LEFT_OUT.contains(&flag.as_str()));
     options.extend(["-cubin", ptxas::REPORT_SPILLS].map(String::from));
+    options.extend(vote_macro(unit.sources).map(|name| format!("-D{name}")));
     if product == Product::Ptx {
         flags::keep_in_place(&mut options);
     }

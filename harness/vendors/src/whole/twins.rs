@@ -1,6 +1,8 @@
 //! The other vendor's host API, in terms of this one's: which names and headers a file needs.
 
 use super::Language;
+use crate::compile::has_word;
+use crate::cuda::vote_macro;
 use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fs;
@@ -121,13 +123,9 @@ impl Twins {
             words
         });
         let (names, mut macros) = host::macros(texts(), side, &|name| declared.contains(name));
-        let is_users = |word: &str| {
-            let mut all = unit.sources.files.iter().filter(|file| file.text.contains(word));
-            all.any(|file| lexer::flat(&file.text).any(|token| token.text == word))
-        };
-        renames.extend(names.into_iter().filter(|rename| is_users(&rename.from)));
-        if side == Side::Cuda && ["__any", "__all"].into_iter().any(is_users) {
-            macros += "#define WARPDIFF_VOTES\n";
+        renames.extend(names.into_iter().filter(|rename| has_word(unit.sources, &rename.from)));
+        if let Some(name) = vote_macro(unit.sources).filter(|_| side == Side::Cuda) {
+            macros += &format!("#define {name}\n");
         }
         Self {
             side: Some(side),

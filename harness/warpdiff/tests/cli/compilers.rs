@@ -59,6 +59,20 @@ fn the_vendors_own_library_gives_the_plain_loops_sums() {
 }
 
 #[test]
+fn nvcc_builds_hips_votes_without_a_mask() {
+    let project = Project::recorded("cpu", &["k"]);
+    let source = "#include <hip/hip_runtime.h>\n\
+                  __global__ void kernel(const float* x, float* y, int n) {\n\
+                      int i = blockIdx.x * blockDim.x + threadIdx.x;\n\
+                      int two = __any(i % 32 == 7) + __all(n > 0) + __all(i % 2);\n\
+                      if (i < n) y[i] = two * x[i];\n\
+                  }\n";
+    project.spec("k", &format!("{SPEC}[cuda]\ncompiler = \"nvcc\"")).write("kernels/k.cu", source);
+    let Some(ran) = project.run("sim:sm_90").unless_unavailable() else { return };
+    ran.exits(0).gives("k", "pass");
+}
+
+#[test]
 fn rocprim_through_hipcc_gives_the_plain_loops_sums() {
     let project = block_sum();
     let Some(ran) = check(&project, &["--arch", "gfx90a+library"]) else { return };
