@@ -221,7 +221,7 @@ def test_a_file_that_would_run_code_is_refused_by_name():
     torch.save(torch.nn.Linear(1, 1), "module.pt")
     torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)).save("script.pt")
     torch.save({"loss": np.float32(1)}, "numpy.pt")
-    refusals = dict.fromkeys(["zip.pt", "four.pt", "older.pt", "plain.pt"], ["`posix.system`"])
+    refusals = {f"{name}.pt": ["`posix.system`"] for name in ["zip", "four", "older", "plain"]}
     refusals["module.pt"] = ["`torch.nn.modules.linear.Linear`", "state_dict()"]
     refusals["script.pt"] = ["TorchScript", "state_dict()"]
     refusals["numpy.pt"] = ["multiarray.scalar`", "torch.as_tensor"]
