@@ -1,7 +1,6 @@
 //! `doctor`: what this machine has.
 
 use crate::{Context, resolve, setup};
-use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::sync::Arc;
 use warpdiff_hal::{Architecture, Build, Side, SourceFile, Sources};
@@ -96,9 +95,6 @@ impl Toolchain {
         };
         let build = Build {
             source: source.path.clone(),
-            include: Vec::new(),
-            defines: IndexMap::new(),
-            flags: Vec::new(),
             compiler: Some(self.name.to_owned()),
             compat: true,
             kernels: vec!["one".to_owned()],

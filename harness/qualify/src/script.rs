@@ -27,10 +27,7 @@ pub(crate) fn unit(
     let path = Path::new("/warpdiff").join(name);
     let build = Build {
         source: path.clone(),
-        include: Vec::new(),
-        defines: Default::default(),
         flags: strings(flags),
-        compiler: None,
         compat: true,
         kernels: strings(kernels),
         symbols: strings(symbols),

@@ -22,3 +22,4 @@ pub mod sim;
 pub mod whole;
 
 pub use gpu::BAD_ACCESS_HELP;
+pub use search::on_path;

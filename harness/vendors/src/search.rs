@@ -12,6 +12,15 @@ pub(crate) fn stamp(file: &Path) -> String {
     format!("{} {facts:?}", real.display())
 }
 
+/// The first file of this name on `PATH`. An absolute path stands for itself.
+pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
+    path_folders().into_iter().map(|folder| folder.join(&name)).find(|file| file.is_file())
+}
+
+pub(crate) fn path_folders() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
 /// Where one vendor's libraries may be.
 pub(crate) struct SearchPath {
     /// Variables that name an install. They come first, and a library there that fails is final.
@@ -78,10 +87,8 @@ impl SearchPath {
                 .ok_or_else(|| format!("{setting} is {}, which is no file", named.display()));
         }
         let named = self.variables.iter().filter_map(|name| Some(variable(name)?.join("bin")));
-        let path = env::var_os("PATH").unwrap_or_default();
         let usual = self.usual_installs().chain(self.set_up()).map(|install| install.join("bin"));
-        let mut files =
-            named.chain(env::split_paths(&path)).chain(usual).map(|folder| folder.join(name));
+        let mut files = named.chain(path_folders()).chain(usual).map(|folder| folder.join(name));
         let found =
             files.find(|file| file.is_file()).and_then(|file| std::path::absolute(file).ok());
         found.ok_or_else(|| {
@@ -155,8 +162,7 @@ impl SearchPath {
 /// the user, and for the system.
 fn python_prefixes() -> Vec<PathBuf> {
     let own = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
-    let path = env::var_os("PATH").unwrap_or_default();
-    let on_path = env::split_paths(&path).filter(|folder| folder.join("python3").is_file());
+    let on_path = path_folders().into_iter().filter(|folder| folder.join("python3").is_file());
     (own.into_iter().chain(on_path))
         .filter_map(|folder| Some(folder.parent()?.to_owned()))
         .chain(variable("HOME").map(|home| home.join(".local")))

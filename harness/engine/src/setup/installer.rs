@@ -133,11 +133,5 @@ fn find() -> Option<PathBuf> {
         named("CONDA_EXE"),
         "conda".into(),
     ];
-    names.iter().find_map(|name| on_path(Path::new(name)))
-}
-
-/// The first file of this name on `PATH`. An absolute path stands for itself.
-pub(super) fn on_path(name: &Path) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())
+    names.iter().find_map(warpdiff_vendors::on_path)
 }

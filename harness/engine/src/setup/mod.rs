@@ -116,7 +116,7 @@ fn warnings(prefix: &Path, folders: &[Folder]) -> Vec<String> {
         warnings.push(format!("this install is not used while {variable} is {named}"));
     }
     let needs_host = folders.iter().any(|folder| matches!(folder.part, Part::Nvcc | Part::Clang));
-    if needs_host && installer::on_path(Path::new("g++")).is_none() {
+    if needs_host && warpdiff_vendors::on_path("g++").is_none() {
         warnings
             .push("nvcc and clang need g++ and its headers, and there is no g++ on PATH".into());
     }

@@ -2,6 +2,7 @@
 
 use super::{Layout, Pointee};
 use cpp_demangle::{DemangleOptions, Symbol};
+use warpdiff_cxx::calls;
 use warpdiff_numerics::Dtype;
 
 /// The types whose names say that they hold numbers of one dtype. Each may be followed by a count,
@@ -42,7 +43,7 @@ pub(super) fn demangled(lowered: &str) -> Option<String> {
 /// What a kernel's lowered name says that its parameters point to.
 pub(super) fn pointees(lowered: &str) -> Vec<Pointee> {
     let signature = demangled(lowered).unwrap_or_default();
-    let pointee = |(parameter, name): (usize, &str)| {
+    let pointee = |parameter, name: &str| {
         // A pointer to an array is written `float (*) [16]`.
         let name = name
             .split_once("(*) [")
@@ -52,34 +53,13 @@ pub(super) fn pointees(lowered: &str) -> Vec<Pointee> {
         let layout = Layout::of(dtype(&Vec::from_iter(words).join(" "))?);
         (!name.contains('*')).then_some(Pointee { parameter, at: 0, layout })
     };
-    parameters(&signature).into_iter().enumerate().filter_map(pointee).collect()
-}
-
-/// The parts of the list in brackets that ends a signature.
-fn parameters(signature: &str) -> Vec<&str> {
-    let Some(list) = signature.strip_suffix(')') else { return Vec::new() };
-    let (mut parameters, mut depth, mut end) = (Vec::new(), 0, list.len());
-    for (at, c) in list.char_indices().rev() {
-        match (c, depth) {
-            (',' | '(', 0) => {
-                parameters.insert(0, list[at + 1..end].trim());
-                end = at;
-                if c == '(' {
-                    return parameters;
-                }
-            }
-            (')' | '>' | ']', _) => depth += 1,
-            ('(' | '<' | '[', _) => depth -= 1,
-            _ => {}
-        }
-    }
-    Vec::new()
+    let parameters = calls::parameters(&signature).unwrap_or_default().into_iter().enumerate();
+    parameters.filter_map(|(index, kind)| pointee(index, &kind.to_string())).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
 
     fn dtypes(lowered: &str) -> Vec<(usize, Dtype)> {
         let dtype = |found: Pointee| (found.parameter, found.layout.fields[0].dtype.unwrap());
@@ -103,17 +83,5 @@ mod tests {
         // k(float**, void*, floaty*, float (*)(float)), and a C name.
         assert_eq!(dtypes("_Z1kPPfPvP6floatyPFffE"), []);
         assert_eq!(dtypes("kernel"), []);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_list_of_parameters_is_cut_where_it_was_joined(
-            types in prop::collection::vec("[a-z]{1,3}(<[a-z], [a-z]>| \\(\\*\\)\\([a-z], [a-z]\\))?\\*?", 1..5),
-        ) {
-            let signature = format!("(anonymous namespace)::k<a, b>({})", types.join(", "));
-            prop_assert_eq!(parameters(&signature), types);
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! The compilers that run as programs: nvcc, hipcc and clang.
 
 use crate::compile::CompilerOutput;
-use crate::search::{SearchPath, numbers, stamp};
+use crate::search::{SearchPath, numbers, on_path, stamp};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -57,11 +57,9 @@ impl Offline {
     pub fn fingerprint(&self) -> String {
         let Ok(path) = &self.path else { return String::new() };
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.clone());
-        let on_path = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
-        let helpers = self.vendor.helpers.iter().flat_map(|name| {
-            let first = on_path.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
-            first.into_iter().chain([real.with_file_name(name)])
-        });
+        let helpers = self.vendor.helpers.iter();
+        let helpers =
+            helpers.flat_map(|name| on_path(name).into_iter().chain([real.with_file_name(name)]));
         helpers.chain([path.clone()]).map(|file| stamp(&file)).collect()
     }
 

@@ -3,9 +3,9 @@
 //! Each part comes from the first install that has it, so a user's ROCm gives all that it can.
 
 use super::SEARCH;
-use crate::search::{entries, in_wheels, numbers, variable};
+use crate::search::{entries, in_wheels, numbers, path_folders, variable};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 /// The oldest LLVM that is taken, unless it is a ROCm's own.
 pub(crate) const OLDEST: u32 = 22;
@@ -76,8 +76,7 @@ pub(crate) fn libraries() -> Vec<PathBuf> {
 /// The installs that may have a part: that of the clang which is named, ROCm's, and those of the
 /// recent clangs on `PATH`.
 fn prefixes() -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let on_path = env::split_paths(&path).filter_map(|folder| upstream_clang(folder.parent()?));
+    let on_path = path_folders().into_iter().filter_map(|folder| upstream_clang(folder.parent()?));
     let named = variable(CLANG).into_iter().flat_map(installs_of);
     let all = named.chain(SEARCH.prefixes()).chain(on_path.flat_map(installs_of));
     all.filter_map(|prefix| std::path::absolute(prefix).ok()).collect()

@@ -73,23 +73,22 @@ impl Worker {
         (process, requests, replies): (Process, ChildStdin, ChildStdout),
         interrupted: Arc<AtomicBool>,
     ) -> io::Result<Self> {
-        let (transport, requests) = (Transport::Local(process), Box::new(requests));
-        Ok(Self {
-            has_resident: false,
-            has_calls: false,
-            rivals: Vec::new(),
-            transport,
-            requests,
-            replies: listen(replies)?,
-            interrupted,
-        })
+        Self::new(Transport::Local(process), Box::new(requests), replies, interrupted)
     }
 
     pub fn remote(
         (stream, requests, replies): (Stream, Outgoing, Incoming),
         interrupted: Arc<AtomicBool>,
     ) -> io::Result<Self> {
-        let (transport, requests) = (Transport::Remote(stream), Box::new(requests));
+        Self::new(Transport::Remote(stream), Box::new(requests), replies, interrupted)
+    }
+
+    fn new(
+        transport: Transport,
+        requests: Box<dyn Write + Send>,
+        replies: impl Read + Send + 'static,
+        interrupted: Arc<AtomicBool>,
+    ) -> io::Result<Self> {
         Ok(Self {
             has_resident: false,
             has_calls: false,
