@@ -74,12 +74,19 @@ impl Executable {
     /// The line of the instruction at this word of the code, then that of each call that it was
     /// inlined through. Empty for a code object that has no line table, or a damaged one.
     pub fn places(&self, site: u32) -> Vec<Place> {
-        let Ok(table) = LineTable::read(&self.file) else { return Vec::new() };
-        let frames = table.frames(self.object.code.start as u64 + 4 * u64::from(site));
-        let frames = frames.into_iter().flatten();
-        frames
-            .filter_map(|frame| Some(Place { file: frame.file.into(), line: frame.line? }))
-            .collect()
+        self.line_table()(site)
+    }
+
+    /// [`Self::places`], for many sites.
+    pub fn line_table(&self) -> impl Fn(u32) -> Vec<Place> {
+        let table = LineTable::read(&self.file).ok();
+        move |site| {
+            let address = self.object.code.start as u64 + 4 * u64::from(site);
+            let frames = table.iter().flat_map(|table| table.frames(address)).flatten();
+            frames
+                .filter_map(|frame| Some(Place { file: frame.file.into(), line: frame.line? }))
+                .collect()
+        }
     }
 
     /// The mnemonics, of those run so far, whose bits may differ from the hardware's.

@@ -154,7 +154,7 @@ pub fn line_directive(line: u32, file: &Path) -> String {
 }
 
 /// UTF-8, or UTF-16 behind its mark. Other bytes, such as a comment's in Latin-1, become U+FFFD.
-pub(crate) fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 

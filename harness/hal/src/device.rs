@@ -122,6 +122,8 @@ pub struct RunOptions {
     pub nudge: Option<Nudge>,
     /// What a module's probes set, in an emulator.
     pub marks: Option<crate::Marks>,
+    /// Where a simulator logs each value, if it is to.
+    pub trace: Option<crate::trace::Trace>,
 }
 
 /// An experiment on a program's [`Program::approximations`]: each result is moved as far as the

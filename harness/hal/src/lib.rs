@@ -29,6 +29,7 @@ mod ptxas;
 mod side;
 mod sources;
 mod toolchain;
+pub mod trace;
 
 pub use architecture::{Architecture, Family, Fp8Flavour, MatrixUnit, sm_number, sm_runs_on};
 pub use board::Board;

@@ -57,10 +57,12 @@ pub fn load_ptx(unit: &Unit, arch: &str) -> Result<Module, Fault> {
     Ok(module)
 }
 
-/// The flag with which nvcc keeps both the machine code and the PTX for `arch`.
+/// The flags with which nvcc keeps both the machine code and the PTX for `arch`.
 pub(super) fn flag_for_ptx(arch: &str) -> String {
     let number = arch.trim_start_matches("sm_");
-    format!("-gencode arch=compute_{number},code=[{arch},compute_{number}]")
+    format!(
+        "-gencode arch=compute_{number},code=[{arch},compute_{number}], and no -rdc=true, whose linked code has no PTX"
+    )
 }
 
 /// A warning, if the images with these titles were built for different architectures.

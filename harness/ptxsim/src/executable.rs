@@ -6,6 +6,7 @@ use crate::state::Block;
 use crate::state::stack::LOCAL_LIMIT;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use warpdiff_hal::trace::{Log, Site};
 use warpdiff_hal::{Architecture, Fault, Kind, Place, PtxasOptions, Side};
 use warpdiff_image::Unreadable;
 use warpdiff_image::ptx::{Function, Location, Module, Operand, Space, VariableRef};
@@ -161,7 +162,23 @@ impl Executable {
                 RunningBlock::new(&program, Block::new(common, memory, &parameters))
             }))
         };
-        Some(run().unwrap_or_else(|refusal: Incident| refusal.into()))
+        let completion = run().unwrap_or_else(|refusal: Incident| refusal.into());
+        memory.trace.iter().for_each(|trace| self.spell_out(&mut trace.log()));
+        Some(completion)
+    }
+
+    /// Adds the operands to the mnemonics of a traced launch, where ptxas has left the instruction
+    /// as the PTX has it.
+    fn spell_out(&self, Log { sites, current_sites, .. }: &mut Log) {
+        for &at in current_sites.values() {
+            let Site { instruction, code, .. } = &mut sites[at as usize];
+            let rest = self.module.text.get(*code as usize..).unwrap_or_default();
+            let words = rest.split(';').next().unwrap_or_default().split_whitespace();
+            let words = Vec::from_iter(words.skip_while(|word| word.starts_with('@')));
+            if words.first() == Some(&&**instruction) {
+                *instruction = words.join(" ");
+            }
+        }
     }
 
     /// Refuses a launch that the GPU would refuse, or that needs what is not simulated.

@@ -10,7 +10,7 @@
 //! |---|---|
 //! | `registers`, `number`, `sfu`, `tensor_map` | rows of 32 lanes; the GPU's exact arithmetic; its approximate functions; how it describes a tensor |
 //! | `state` | what instructions work on: a warp's registers and stacks, and a block's memory and findings |
-//! | `op`, `decode` | an instruction that is ready to run, and the means to make one |
+//! | `meaning`, `op`, `decode` | an instruction that is ready to run, what it is to a traced run, and the means to make one |
 //! | `ptxas` | what NVIDIA's assembler does to arithmetic, such as fusing a product into a sum |
 //! | `isa` | the instructions, in families |
 //! | `link` | a kernel and its callees as one list of ops, ordered so that lanes reconverge |
@@ -27,6 +27,7 @@ mod decode;
 mod executable;
 mod isa;
 mod link;
+mod meaning;
 mod number;
 mod op;
 mod ptxas;

@@ -1,7 +1,9 @@
 //! An instruction as it is ready to run. One of PTX may become several of these.
 
+use crate::meaning::Meaning;
 use crate::registers::{Lanes, Registers, Row, Slot, ballot};
 use crate::state::{Block, Stop, Warp};
+use std::sync::Arc;
 use warpdiff_simt::Approximation;
 
 /// One step of a warp.
@@ -17,12 +19,23 @@ pub struct Op {
     pub reads: Box<[Row]>,
     /// The rows that it writes.
     pub writes: Box<[Row]>,
+    /// `None` where it stands for no instruction, or only decides where lanes go.
+    pub described: Option<Box<Described>>,
+}
+
+/// What a traced run logs of an op.
+pub struct Described {
+    /// Its index among the program's ops.
+    pub key: u32,
+    pub mnemonic: Arc<str>,
+    pub meaning: Meaning,
 }
 
 impl Op {
     /// One that stands for no instruction, and reads no register.
     pub fn bare(action: Action, site: u32) -> Self {
-        Self { action, guard: None, site, counts: false, reads: [].into(), writes: [].into() }
+        let (reads, writes) = Default::default();
+        Self { action, guard: None, site, counts: false, reads, writes, described: None }
     }
 
     /// Where it may send a lane.

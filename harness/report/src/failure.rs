@@ -56,7 +56,7 @@ pub(crate) fn full(result: &TestResult, detail: Detail) -> Page {
         let (failed, all) = (words::grouped(result.failed_cases), words::grouped(result.cases));
         row(&mut page, "cases", &format!("{failed} of {all} failed"));
     }
-    page.append(investigation::page(result, 2));
+    page.append(investigation::page(result, detail.folder, 2));
     row(&mut page, "causes", &result.causes.join(", "));
     row(&mut page, "compiler", &result.compiler);
     row(&mut page, "renames", &result.renames.join(", "));

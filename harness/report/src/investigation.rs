@@ -1,7 +1,8 @@
 //! How the findings of `explain`, `calibrate` and `bench` are shown.
 
 use crate::page::{BOLD, DIM, Line, Page, widest};
-use crate::words;
+use crate::text::Folder;
+use crate::{origin, words};
 use warpdiff_results::{Experiment, Proposal, TestResult, Timing};
 
 /// `312 of 4,000 differ, by up to 2 ULP`.
@@ -41,7 +42,7 @@ pub(crate) fn short_time(seconds: f64) -> String {
 }
 
 /// The kernels, experiments, findings, proposals and timing of a result, `indent` columns in.
-pub(crate) fn page(result: &TestResult, indent: usize) -> Page {
+pub(crate) fn page(result: &TestResult, folder: &Folder, indent: usize) -> Page {
     let mut page = crate::check::kernels(result, indent);
     let margin = || Line::indented(indent);
     let effects = indent
@@ -55,6 +56,7 @@ pub(crate) fn page(result: &TestResult, indent: usize) -> Page {
     for finding in &result.investigation.findings {
         let head = margin().styled(BOLD, format!("{}: ", finding.subject));
         page.hang_with(head, &below(), &finding.text);
+        page.append(origin::page(finding, folder, indent + 2));
         if let Some(remedy) = &finding.remedy {
             page.hang(below().styled(DIM, "fix: "), remedy);
         }

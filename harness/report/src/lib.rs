@@ -29,6 +29,7 @@ mod markdown;
 mod matrix;
 mod occupant;
 mod operators;
+mod origin;
 mod page;
 mod qualification;
 mod scaffold;

@@ -36,7 +36,7 @@ pub(crate) fn render(report: &Report, folder: &Folder) -> String {
     let detail = Detail { folder, message: Limit::SHORT, output: Limit::SHORT };
     let told = report.results.iter().filter(|result| {
         result.is_red()
-            || result.bench.timing.is_none() && !investigation::page(result, 0).is_empty()
+            || result.bench.timing.is_none() && !investigation::page(result, folder, 0).is_empty()
     });
     text + &within_budget(told.map(|result| details(result, detail)), "result")
 }

@@ -1,6 +1,6 @@
 //! What a running block has whatever its instruction set: its shared memory, its turn, and a log.
 
-use crate::{Incident, Launch, Location, Op, Races, Rules, Segment, coordinates};
+use crate::{Incident, Launch, Location, Op, Races, Recorder, Rules, Segment, coordinates};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ pub struct Block {
     pub shared_variables: Arc<[(Range<u32>, String)]>,
     /// `None` unless the sanitizers are on.
     pub races: Option<Races>,
+    /// `None` unless the run is traced.
+    pub recorder: Option<Box<Recorder>>,
     /// The sum of the active lanes over every instruction that it has run.
     pub lane_instructions: u64,
     /// The first for each kind and site.
@@ -84,6 +86,7 @@ impl Block {
             shared: Segment::new(shared_size, sanitize),
             shared_variables: Arc::default(),
             races: sanitize.then(|| Races::new(rules, shared_size)),
+            recorder: None,
             lane_instructions: 0,
             findings: BTreeMap::new(),
             printed: Vec::new(),
@@ -96,6 +99,12 @@ impl Block {
         (self.rank, self.index, self.polls) = (rank, self.launch.block_at(rank), None);
         self.shared.reset(self.launch.options.poison);
         self.races.iter_mut().for_each(|races| races.begin_block(rank));
+    }
+
+    /// The recorder, if the instruction under way is to be logged.
+    #[inline]
+    pub fn recorder(&mut self) -> Option<&mut Recorder> {
+        self.recorder.as_deref_mut().filter(|recorder| recorder.is_following())
     }
 
     /// Starts a turn. No other block may run until this one ends or pauses.

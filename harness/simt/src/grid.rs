@@ -4,7 +4,7 @@
 //! on any thread, up to its first such access, and from there on they take turns in order on one
 //! thread. One that seems to be waiting for another is set aside, and comes round again.
 
-use crate::{Block, Completion, Incident, Launch, Memory, Races, Space, Tally};
+use crate::{Block, Completion, Incident, Launch, Memory, Races, Recorder, Space, Tally};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use warpdiff_hal::Kind;
+use warpdiff_hal::trace::Trace;
 
 /// A launch runs on the calling thread for this long first. Waking others would slow a short one.
 const ALONE: Duration = Duration::from_micros(200);
@@ -52,6 +53,7 @@ pub enum Pause {
 
 struct Grid<'a, R> {
     make: &'a (dyn Fn() -> R + Sync),
+    trace: Option<&'a Trace>,
     blocks: u64,
     next: AtomicU64,
     /// The rank of the first block that has failed.
@@ -82,17 +84,19 @@ pub fn run_grid<R: Resident>(
     };
     let grid = Grid {
         make: &make,
+        trace: memory.trace.as_ref(),
         blocks: launch.blocks(),
         next: AtomicU64::new(0),
         failed: AtomicU64::new(u64::MAX),
         state: Mutex::new(state),
     };
+    grid.trace.into_iter().for_each(Recorder::begin_launch);
     let (start, mut scratch, mut waiting) = (Instant::now(), R::Scratch::default(), Vec::new());
     // The blocks of a cooperative launch are all resident.
     let resident_blocks = if memory.grid_barrier.is_some() { usize::MAX } else { RESIDENT };
     while grid.left() > 0 && !grid.has_failed() {
-        grid.start_some(&mut scratch, || start.elapsed() < ALONE);
-        if grid.left() > 0 {
+        grid.start_some(&mut scratch, || grid.trace.is_some() || start.elapsed() < ALONE);
+        if grid.left() > 0 && grid.trace.is_none() {
             rayon::in_place_scope(|scope| {
                 for _ in 1..grid.left().min(rayon::current_num_threads() as u64) {
                     scope.spawn(|_| grid.start_some(&mut R::Scratch::default(), || true));
@@ -144,6 +148,7 @@ impl<R: Resident> Grid<'_, R> {
             }
             let mut resident = spare.unwrap_or_else(self.make);
             resident.block().reset(rank);
+            resident.block().recorder = self.trace.map(|trace| Recorder::new(trace, rank).into());
             resident.start();
             if let Some(resident) = self.advance(resident, scratch) {
                 self.state().ready.insert(rank, resident);

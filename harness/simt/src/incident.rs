@@ -1,5 +1,7 @@
 //! What went wrong in a launch, told by instruction, and how that becomes a fault in the source.
 
+use crate::Memory;
+use warpdiff_hal::trace::Log;
 use warpdiff_hal::{Fault, Kind, Place};
 
 /// Something that a kernel did wrong, or that could not be done for it.
@@ -117,12 +119,23 @@ pub fn add_new(known: &mut Vec<Fault>, found: impl Iterator<Item = Fault>) {
     }
 }
 
+/// Gives each instruction of the traced launch that has just ended its line of the user's.
+pub fn place_sites(memory: &Memory, places: &dyn Fn(u32) -> Vec<Place>) {
+    let Some(trace) = &memory.trace else { return };
+    let Log { sites, current_sites, .. } = &mut *trace.log();
+    for &at in current_sites.values() {
+        let site = &mut sites[at as usize];
+        site.place = places(site.code).into_iter().find(is_the_users);
+    }
+}
+
 /// Whether a line is not in a header of a compiler's or of warpdiff's.
 fn is_the_users(place: &Place) -> bool {
     let folders = [
         "/comgr-",
         "<warpdiff>/",
         "/include/warpdiff/",
+        "/warpdiff-shared-math.h",
         "/include/hip/",
         "/lib/clang/",
         "/include/c++/",

@@ -7,6 +7,7 @@
 //! | `lanes`, `schedule`, `launch` | masks of lanes; the seeded order of blocks and warps; a launch's shape |
 //! | `incident`, `approximations`, [`printf`] | what an emulator has to tell the user |
 //! | `races` | which accesses are ordered, and which of the others are faults. It owns no bytes |
+//! | `recorder` | the log of a traced run, by which `explain` follows a value back |
 //! | `memory` | global memory that lasts from launch to launch, and shared and local memory |
 //! | `block`, `tally`, `grid` | one running block; what a launch's blocks have logged; and running them all in parallel |
 //!
@@ -27,13 +28,14 @@ mod launch;
 mod memory;
 pub mod printf;
 mod races;
+mod recorder;
 mod schedule;
 mod tally;
 
 pub use approximations::{Approximation, Approximations};
 pub use block::{Block, MOST_PRINTED, Origin, Use, Wait};
 pub use grid::{Pause, Resident, run_grid};
-pub use incident::{CodeSite, Exception, Incident, Location, add_new};
+pub use incident::{CodeSite, Exception, Incident, Location, add_new, place_sites};
 pub use lanes::set_bits;
 pub use launch::{Launch, Options, coordinates};
 pub use memory::{
@@ -44,5 +46,6 @@ pub use races::{
     Access, Fence, Flaw, Footprint, Handoff, History, Moment, Op, Party, Race, RaceLog, Races,
     Rules, Scope, Space, Strength, Usage,
 };
+pub use recorder::{Address, Recorder, tag};
 pub use schedule::Schedule;
 pub use tally::{Completion, Tally};

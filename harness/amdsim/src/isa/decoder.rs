@@ -3,7 +3,9 @@
 use super::assembly::Assembly;
 use super::disassembly::{Disassembled, Disassembler, Reader};
 use super::indexing::{self, Indexed};
-use super::{Op, Temporaries, barrier, control, cross_lane, matrix, memory, op, scalar, vector};
+use super::{
+    Op, Temporaries, barrier, control, cross_lane, matrix, memory, op, scalar, trace, vector,
+};
 
 use crate::state::wave::Wave;
 use crate::state::{CodeSummary, Stop, Workgroup};
@@ -16,6 +18,9 @@ struct Instruction {
     words: u8,
     is_vector: bool,
     traffic: memory::Traffic,
+    text: Box<str>,
+    /// Whether its op logs what it does in a traced run.
+    describes_itself: bool,
 }
 
 /// A code object's instructions, ready to run.
@@ -98,12 +103,22 @@ impl DecodedCode {
             let traffic = memory::Traffic::of(&texts, decoder.is_rdna());
             decoder.polls = polls[at];
             decoder.is_brief_signal = barrier::is_brief_signal(&lines[at..]);
+            let name = texts[0].name;
+            let describes_itself = vector::has_parts(name) || matrix::has(name);
             let op = decoder.instruction(text, texts).unwrap_or_else(|why| {
                 unsupported.push(text.clone());
                 Box::new(move |wave, group, _| Err(group.fail(wave, Kind::Unsupported, &why)))
             });
             let is_vector = !text.starts_with("s_");
-            instructions.push(Some(Instruction { op, words: words as u8, is_vector, traffic }));
+            let (words, text) = (words as u8, text.as_str().into());
+            instructions.push(Some(Instruction {
+                op,
+                words,
+                is_vector,
+                traffic,
+                text,
+                describes_itself,
+            }));
             instructions.extend((1..words).map(|_| None));
         }
         let summary = CodeSummary { words: instructions.len(), ..decoder.summary };
@@ -141,7 +156,14 @@ impl DecodedCode {
             if sanitize && let Some(load) = wave.outstanding.load_of(&instruction.traffic.needs) {
                 group.not_waited_for(wave, load);
             }
-            if let Err(stop) = (instruction.op)(wave, group, temporaries) {
+            let text = || instruction.text.to_string();
+            let recorder = group.block.recorder.as_mut();
+            let is_logged = recorder.is_some_and(|recorder| recorder.reach(wave.at, wave.at, text));
+            let ran = match is_logged && !instruction.describes_itself {
+                true => trace::run((&instruction.text, &instruction.op), wave, group, temporaries),
+                false => (instruction.op)(wave, group, temporaries),
+            };
+            if let Err(stop) = ran {
                 return stop;
             }
             if sanitize {

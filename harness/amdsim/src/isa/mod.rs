@@ -18,6 +18,7 @@ mod scalar;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod vector;
 
 pub use decoder::{DecodedCode, decodes};

@@ -3,7 +3,8 @@
 //! The calls are renamed in the user's files. A macro would be simpler, but it would also rename
 //! them in the compilers' own headers.
 
-use crate::lexer::{self, Token};
+use super::FloatOverrides;
+use crate::lexer::{self, LineCounter, Token};
 use crate::sources::line_directive;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -69,10 +70,14 @@ pub fn math_functions(build: &Build, sources: &Sources) -> BTreeSet<String> {
 }
 
 /// Makes the sources call the shared library for these functions.
-pub(super) fn share(names: &BTreeSet<String>, nudge: i8, build: &mut Build, sources: &mut Sources) {
-    let texts = sources.files.iter_mut().map(|file| &mut file.text);
-    for text in texts.chain(build.defines.values_mut()) {
-        *text = renamed(text, names);
+pub(super) fn share(overrides: &FloatOverrides, build: &mut Build, sources: &mut Sources) {
+    let FloatOverrides { math: names, math_lines: lines, nudge, .. } = overrides;
+    for SourceFile { path, text } in &mut sources.files {
+        let is_chosen = |line| lines.iter().any(|at| at.file == *path && at.line == line);
+        *text = renamed(text, names, |line| lines.is_empty() || is_chosen(line));
+    }
+    for text in build.defines.values_mut() {
+        *text = renamed(text, names, |_| lines.is_empty());
     }
     let mut text = format!("#define WARPDIFF_NUDGE {nudge}\n{FUNCTIONS}{WRAPPERS}");
     for (name, (shape, function)) in names.iter().filter_map(|name| Some((name, wrapper(name)?))) {
@@ -85,9 +90,11 @@ pub(super) fn share(names: &BTreeSet<String>, nudge: i8, build: &mut Build, sour
     sources.files.push(SourceFile { path, text });
 }
 
-fn renamed(text: &str, names: &BTreeSet<String>) -> String {
+fn renamed(text: &str, names: &BTreeSet<String>, is_chosen: impl Fn(u32) -> bool) -> String {
     let (mut result, mut copied) = (String::new(), 0);
-    for word in lexer::flat(text).filter(|token| token.is_word() && names.contains(&*token.text)) {
+    let words = lexer::flat(text).filter(|token| token.is_word() && names.contains(&*token.text));
+    let mut lines = LineCounter::new(text);
+    for word in words.filter(|word| is_chosen(lines.line(word.bytes.start))) {
         result.extend([&text[copied..word.bytes.start], "warpdiff_shared_"]);
         copied = word.bytes.start;
     }
@@ -103,7 +110,7 @@ mod tests {
         let names = BTreeSet::from(["exp".to_owned()]);
         let text = "#include <exp.h>\nstd::exp(expf(x)); // exp\nputs(\"exp\"); '\"'; exp(1); \"\"";
         let want = text.replace("exp(", "warpdiff_shared_exp(");
-        assert_eq!(renamed(text, &names), want);
+        assert_eq!(renamed(text, &names, |_| true), want);
     }
 
     #[test]

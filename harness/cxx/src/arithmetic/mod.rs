@@ -1,6 +1,7 @@
 //! Changes to a build that take away one of the ways in which two vendors' arithmetic differs.
 
 mod float_mode;
+pub mod lines;
 mod math;
 mod rewrite;
 
@@ -9,7 +10,7 @@ pub use math::math_functions;
 pub use rewrite::Rewrite;
 
 use std::collections::BTreeSet;
-use warpdiff_hal::{Build, Side, Sources};
+use warpdiff_hal::{Build, Place, Side, Sources};
 
 /// How a build's floating point is to differ from the spec's. The default changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,6 +25,8 @@ pub struct FloatOverrides {
     pub strict: bool,
     /// The functions that come from one shared library, in place of the vendor's.
     pub math: BTreeSet<String>,
+    /// The lines on which they do, if not all.
+    pub math_lines: Vec<Place>,
     /// How many ULP each result of that library is moved, up or down by a hash of its bits.
     pub nudge: i8,
     /// Changes to the source, which are made before any other.
@@ -49,16 +52,17 @@ impl FloatOverrides {
         let kept = |name: &&String| !(fast && math::has_fast_form(name));
         let math: BTreeSet<_> = self.math.iter().filter(kept).cloned().collect();
         let nudge = if math.is_empty() { 0 } else { self.nudge };
-        Self { flags: Some(flags), math, nudge, rewrites: self.rewrites.clone(), ..Self::default() }
+        let (math_lines, rewrites) = (self.math_lines.clone(), self.rewrites.clone());
+        Self { flags: Some(flags), math, math_lines, nudge, rewrites, ..Self::default() }
     }
 
     /// Makes the changes in a build and its sources.
     pub fn apply(&self, side: Side, build: &mut Build, sources: &mut Sources) {
         let settled = self.settled(side, &build.flags);
-        build.flags = settled.flags.unwrap_or_default();
+        build.flags = settled.flags.clone().unwrap_or_default();
         Rewrite::apply_all(&settled.rewrites, build, sources);
         if !settled.math.is_empty() {
-            math::share(&settled.math, settled.nudge, build, sources);
+            math::share(&settled, build, sources);
         }
     }
 }

@@ -160,7 +160,7 @@ impl<'a> Experiments<'a> {
         if let Some(kept) = self.kept.borrow().get(&key) {
             return kept.clone();
         }
-        let outputs = self.outcomes(config, false).map(|outcomes| {
+        let outputs = self.outcomes(config, |_| {}).map(|outcomes| {
             Rc::new(Vec::from_iter(outcomes.into_iter().map(|outcome| received(outcome.outputs))))
         });
         let tensors = outputs.iter().flat_map(|outputs| outputs.iter().flat_map(IndexMap::values));
@@ -180,25 +180,32 @@ impl<'a> Experiments<'a> {
     /// What the spec's oracle gives, if it has one.
     pub fn truth(&self, config: &RunConfig) -> Option<Result<Outputs, Fault>> {
         self.has_oracle().then_some(())?;
-        let outcomes = self.outcomes(config, true);
+        let outcomes = self.outcomes(config, |request| request.oracle = true);
         Some(outcomes.map(|outcomes| outcomes.into_iter().map(|outcome| outcome.truth).collect()))
     }
 
     /// The first case's kernels, in order, and where the spec launches them.
     pub fn launches(&self, config: &RunConfig) -> Result<Vec<(String, Place)>, Fault> {
         let outcomes =
-            self.outcomes(&config.with_trial(|trial| trial.launches = Some(0)), false)?;
+            self.outcomes(&config.with_trial(|trial| trial.launches = Some(0)), |_| {})?;
         Ok(outcomes.into_iter().next().unwrap_or_default().launches)
     }
 
-    /// An interruption fails every experiment at once, and the caller then drops the result.
-    fn outcomes(&self, config: &RunConfig, oracle: bool) -> Result<Vec<Outcome>, Fault> {
+    /// Runs every case, with whatever more `ask` puts in its request. An interruption fails every
+    /// experiment at once, and the caller then drops the result.
+    pub fn outcomes(
+        &self,
+        config: &RunConfig,
+        ask: impl Fn(&mut CaseRequest),
+    ) -> Result<Vec<Outcome>, Fault> {
         let request = |recipe: &Recipe| CaseRequest {
-            oracle,
             trial: Some(config.trial),
             ..CaseRequest::new(recipe.clone())
         };
-        let (requests, mut outcomes) = (Vec::from_iter(self.recipes.iter().map(request)), vec![]);
+        let (mut requests, mut outcomes) =
+            (Vec::from_iter(self.recipes.iter().map(request)), vec![]);
+        requests.iter_mut().for_each(ask);
+        let oracle = requests.iter().any(|request| request.oracle);
         let ran = (config.backend.prepare_with(self.test, oracle, &config.overrides))
             .and_then(|prepared| prepared.run(&requests, |_, outcome| outcomes.push(outcome)));
         match ran {

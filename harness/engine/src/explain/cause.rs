@@ -4,18 +4,20 @@ use crate::experiment::{Experiments, RunConfig};
 use std::collections::{BTreeMap, BTreeSet};
 use warpdiff_cxx::arithmetic::FloatMode;
 use warpdiff_hal::{Place, Side};
-use warpdiff_results::Finding;
+use warpdiff_results::{Finding, Origin};
 
 /// Why bits differ. The names are part of the JSON report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     WarpSize,
     DifferentCode,
+    Precision,
     SummationOrder,
     FmaContraction,
     FlushToZero,
     FastMath,
     MathLibrary,
+    MatrixRounding,
     Nondeterminism,
     RoundingBias,
     Unknown,
@@ -26,6 +28,8 @@ impl Cause {
         match self {
             Self::WarpSize => "warp-size",
             Self::DifferentCode => "different-code",
+            Self::Precision => "precision",
+            Self::MatrixRounding => "matrix-rounding",
             Self::SummationOrder => "summation-order",
             Self::FmaContraction => "fma-contraction",
             Self::FlushToZero => "flush-to-zero",
@@ -38,10 +42,11 @@ impl Cause {
     }
 
     /// Whether it is a matter of rounding alone, for which a tolerance may allow.
-    fn is_harmless(self) -> bool {
+    pub fn is_harmless(self) -> bool {
+        use Cause::{FmaContraction, MathLibrary, MatrixRounding, Nondeterminism, SummationOrder};
         matches!(
             self,
-            Self::SummationOrder | Self::FmaContraction | Self::MathLibrary | Self::Nondeterminism
+            SummationOrder | FmaContraction | MathLibrary | MatrixRounding | Nondeterminism
         )
     }
 
@@ -70,6 +75,9 @@ impl Cause {
                 "look for a conversion that truncates in one side's branch, such as a shift in \
                  place of __float2bfloat16_rn"
             }
+            Self::DifferentCode => "use the same function, formula and constants on both sides",
+            Self::Precision => "keep the value in the same type on both sides",
+            Self::MatrixRounding => "for equal bits, multiply and add with fmaf() in one order",
             Self::FlushToZero | Self::FastMath | Self::Unknown => return None,
         })
     }
@@ -96,6 +104,8 @@ impl Arithmetic {
 #[derive(Default)]
 pub struct Findings {
     causes: BTreeMap<Cause, Finding>,
+    /// The second and later lines of those causes.
+    further: Vec<(Cause, Finding)>,
     notes: Vec<Finding>,
 }
 
@@ -106,14 +116,39 @@ impl Findings {
     }
 
     fn with_remedy(&mut self, cause: Cause, text: String, remedy: Option<String>) {
-        let finding = Finding { subject: cause.name().into(), text, remedy, place: None };
+        let finding = Finding { subject: cause.name().into(), text, remedy, ..Finding::default() };
         self.causes.entry(cause).or_insert(finding);
     }
 
-    /// Says where a known cause arises, unless that is known already.
+    pub fn has(&self, cause: Cause) -> bool {
+        self.causes.contains_key(&cause)
+    }
+
+    /// Whether a cause is known, and its line is not.
+    pub fn is_unplaced(&self, cause: Cause) -> bool {
+        self.causes.get(&cause).is_some_and(|finding| finding.place.is_none())
+    }
+
+    /// Takes back a cause that better evidence has ruled out.
+    pub fn retract(&mut self, cause: Cause) {
+        self.causes.remove(&cause);
+    }
+
+    /// Gives a known cause its line, unless it has one.
     pub fn place(&mut self, cause: Cause, place: Place) {
-        if let Some(finding) = self.causes.get_mut(&cause) {
-            finding.place.get_or_insert(place);
+        self.causes.entry(cause).and_modify(|finding| _ = finding.place.get_or_insert(place));
+    }
+
+    /// Adds a line of a cause. `text` says what happens there, and serves unless more is known.
+    pub fn locate(&mut self, cause: Cause, place: Option<Place>, origin: Origin, text: String) {
+        self.cause(cause, &text);
+        let (subject, origin) = (cause.name().into(), Some(origin));
+        match self.causes.get_mut(&cause) {
+            Some(first) if first.origin.is_none() => {
+                (first.place, first.origin) = (place.or(first.place.take()), origin);
+            }
+            Some(first) if first.place == place => {}
+            _ => self.further.push((cause, Finding { subject, text, remedy: None, place, origin })),
         }
     }
 
@@ -205,6 +240,8 @@ impl Findings {
     /// The causes' names, and everything that is said.
     pub fn finish(self) -> (Vec<String>, Vec<Finding>) {
         let names = self.causes.keys().map(|cause| cause.name().to_owned()).collect();
-        (names, self.causes.into_values().chain(self.notes).collect())
+        let mut found = Vec::from_iter(self.causes.into_iter().chain(self.further));
+        found.sort_by_key(|(cause, _)| *cause);
+        (names, found.into_iter().map(|(_, finding)| finding).chain(self.notes).collect())
     }
 }

@@ -24,6 +24,14 @@ impl Changes {
         Self { contraction: true, flush: true, fast: true, math }
     }
 
+    /// The changes of flags that remove these causes.
+    pub fn removing(causes: &[Cause]) -> Self {
+        let [contraction, flush, fast] =
+            [Cause::FmaContraction, Cause::FlushToZero, Cause::FastMath]
+                .map(|it| causes.contains(&it));
+        Self { contraction, flush, fast, math: BTreeSet::new() }
+    }
+
     pub fn apply<'a>(&self, config: &RunConfig<'a>) -> RunConfig<'a> {
         config.overriding(|floats| {
             floats.contraction = if self.contraction { Some(false) } else { floats.contraction };
@@ -63,6 +71,16 @@ impl Changes {
         search.without("flushing as it was".into(), |changes| changes.flush = false);
         search.without("contraction as it was".into(), |changes| changes.contraction = false);
         search.changes
+    }
+
+    /// The same, but for the change that removes this cause.
+    pub fn without(&self, cause: Cause) -> Self {
+        Self {
+            contraction: self.contraction && cause != Cause::FmaContraction,
+            flush: self.flush && cause != Cause::FlushToZero,
+            fast: self.fast && cause != Cause::FastMath,
+            math: if cause == Cause::MathLibrary { BTreeSet::new() } else { self.math.clone() },
+        }
     }
 
     pub fn causes(&self) -> Vec<Cause> {

@@ -6,18 +6,20 @@
 use super::cause::{Arithmetic, Cause, Findings};
 use super::changes::Changes;
 use crate::experiment::{Experiments, Gap, Margin, RunConfig};
+use std::collections::BTreeSet;
 
 /// Far enough to show in a 16-bit output too.
 const NUDGE: i8 = i8::MAX;
 
 /// Takes from `needed` each function that only one side calls, and reports it as `different-code`.
+/// Gives those functions.
 pub fn one_sided(
     experiments: &Experiments,
     sides: &[RunConfig; 2],
     arithmetics: &[Arithmetic; 2],
     needed: &mut Changes,
     findings: &mut Findings,
-) {
+) -> BTreeSet<String> {
     let mut own = [Vec::new(), Vec::new()];
     for function in needed.math.clone() {
         let calls = sides.each_ref().map(|side| {
@@ -43,10 +45,12 @@ pub fn one_sided(
             own[usize::from(second)].push(function);
         }
     }
+    let all = own.iter().flatten().cloned().collect();
     let calls = arithmetics.iter().zip(own).filter(|(_, own)| !own.is_empty());
     let calls = calls.map(|(side, own)| format!("only {} calls {}", side.name, own.join(", ")));
     let text = Vec::from_iter(calls).join(", and ");
     if !text.is_empty() {
         findings.cause(Cause::DifferentCode, text);
     }
+    all
 }

@@ -1,7 +1,8 @@
 //! Why two builds differ, where both can be rebuilt and run.
 
 use super::cause::{Arithmetic, Cause, Findings};
-use super::changes::Changes;
+use super::changes::{Changes, Links};
+use super::lines::{Lines, Remainder};
 use super::width::{self, Bridge};
 use super::{functions, order};
 use crate::experiment::{Experiments, Gap, Margin, RunConfig};
@@ -24,15 +25,31 @@ pub fn explain(
     };
 
     let mut needed = changes.clone().least(experiments, &links, left);
-    functions::one_sided(experiments, sides, arithmetics, &mut needed, findings);
+    let own = functions::one_sided(experiments, sides, arithmetics, &mut needed, findings);
     for cause in needed.causes() {
         findings.of_build(cause, arithmetics, &needed.math);
     }
+    let lines = Lines::open(experiments, sides, Lines::names(arithmetics), findings);
+    let mut remainder = Remainder::default();
+    if let Some(lines) = &lines {
+        lines.of_changes(&needed, findings);
+        remainder = lines.of_remainder(&needed, &own, findings);
+    }
     // Stop at a kernel that is wrong at one width: an emulator need not reproduce its wrong values,
     // so the remaining gap would mean nothing.
-    if left.is_none() || wrong {
-        return;
+    if !left.is_none() && !wrong && !remainder.is_explained {
+        by_statistics(experiments, (&links, &changes, left), arithmetics, findings);
     }
+    lines.inspect(|lines| lines.of_the_rest(remainder, findings));
+}
+
+/// Judges the gap that is `left` with every change by its size and its spread.
+fn by_statistics(
+    experiments: &Experiments,
+    (links, changes, left): (&Links, &Changes, Gap),
+    arithmetics: &[Arithmetic; 2],
+    findings: &mut Findings,
+) {
     if let Some(way) = left.bias() {
         let [a, b] = arithmetics.each_ref().map(|arithmetic| &arithmetic.name);
         let text = format!("no change removes it, and {b} is about 1 ULP {way} than {a}");

@@ -2,6 +2,7 @@
 //!
 //! [`one_test`] compares and reruns. What is left goes to [`live`], which rebuilds both sides, or to
 //! [`recorded`], which has one side and a golden, or to [`inaccurate`] if that is the oracle.
+//! [`lines`] follows the values in simulators, to the line where each cause arises.
 
 mod baseline;
 mod cause;
@@ -11,6 +12,7 @@ mod harmless;
 mod inaccurate;
 mod lanes;
 mod launches;
+mod lines;
 mod live;
 mod one_test;
 mod oracle;

@@ -2,6 +2,7 @@
 
 use super::baseline::{self, Case, Wanted};
 use super::cause::{Arithmetic, Cause, Findings};
+use super::lines::Lines;
 use super::recorded::Recorded;
 use super::{harmless, inaccurate, launches, live, oracle};
 use crate::comparator::{self, Comparator, CompiledTest, Expected};
@@ -127,6 +128,13 @@ pub fn explain_test(
     experiments.note(format!("{name} against {}, as built", config.name()), Ok(gap));
     let rerun = [if let Other::Live(live) = &other { Some(live) } else { None }, Some(&config)];
     experiments.noise = noise(&experiments, rerun.into_iter().flatten(), &mut findings);
+
+    if !experiments.noise.is_empty() {
+        rerun
+            .into_iter()
+            .flatten()
+            .for_each(|side| Lines::of_reruns(&experiments, side, &mut findings));
+    }
 
     let got = experiments.run(&config)?;
     let left = Gap::between(&wanted, &got, &experiments.noise);

@@ -1,6 +1,8 @@
 //! Why a build differs from a golden, which can't be rebuilt.
 
 use super::cause::{Arithmetic, Cause, Findings};
+use super::changes::Changes;
+use super::lines::Lines;
 use super::{launches, live};
 use crate::experiment::{Experiments, Gap, Margin, Outputs, RunConfig};
 use indexmap::IndexSet;
@@ -26,9 +28,14 @@ impl Recorded<'_> {
         let golden = Arithmetic { name: "the golden".into(), side, mode: FloatMode::of(flags) };
         let arithmetics = [golden, Arithmetic::of(experiments, config)];
         if let Some(causes) = self.by_flags(experiments, config, &arithmetics[0].mode) {
-            causes
-                .into_iter()
-                .for_each(|cause| findings.of_build(cause, &arithmetics, &BTreeSet::new()));
+            for &cause in &causes {
+                findings.of_build(cause, &arithmetics, &BTreeSet::new());
+            }
+            let stand_in = self.stand_in(experiments, side).filter(|(_, gap)| gap.is_none());
+            let Some((backend, _)) = stand_in else { return };
+            let sides = [self.as_recorded(&backend), config.clone()];
+            let lines = Lines::open(experiments, &sides, Lines::names(&arithmetics), findings);
+            lines.inspect(|lines| lines.of_changes(&Changes::removing(&causes), findings));
             return;
         }
 

@@ -106,10 +106,14 @@ impl LoadedCase {
         for text in result.message.iter_mut().chain(&mut result.warnings) {
             *text = text.replace(&root, "");
         }
-        if let Some(place) = &mut result.place
-            && let Ok(below) = place.file.strip_prefix(&self.root)
-        {
-            place.file = below.into();
+        let found = result.investigation.findings.iter_mut().flat_map(|finding| {
+            let sides = finding.origin.iter_mut().flat_map(|origin| &mut origin.sides);
+            sides.map(|side| &mut side.place).chain([&mut finding.place])
+        });
+        for place in found.chain([&mut result.place]).flatten() {
+            if let Ok(below) = place.file.strip_prefix(&self.root) {
+                place.file = below.into();
+            }
         }
     }
 

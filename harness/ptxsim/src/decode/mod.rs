@@ -15,9 +15,11 @@ pub use rows::Rows;
 pub use special::{RESERVED_REGISTER, RESERVED_SHARED, Special};
 pub use transfers::{offer, receive};
 
-use crate::op::{Action, Flow, Meeting, Op};
+use crate::meaning::{Arithmetic, Meaning};
+use crate::op::{Action, Described, Flow, Meeting, Op};
 use crate::registers::{ALL, Registers, Row, Slot};
 use crate::state::{Block, Stop, Warp};
+use std::sync::Arc;
 use warpdiff_hal::{Architecture, PtxasOptions};
 use warpdiff_image::ptx::{Instruction, Module, Type};
 use warpdiff_simt::{Approximation, Approximations};
@@ -55,6 +57,7 @@ impl Context<'_> {
             names: self.names,
             rows: self.rows,
             approximations: self.approximations,
+            mnemonic: instruction.mnemonic().into(),
             left: Vec::new(),
             scratch_used: 0,
             ops: Vec::new(),
@@ -66,6 +69,14 @@ impl Context<'_> {
             decoder.left.extend(instruction.modifiers.iter().map(String::as_str));
             family(&mut decoder).is_ok() && decoder.left.is_empty()
         })?;
+        let sources = decoder.ops.iter().find_map(|op| match &op.action {
+            Action::Lanewise(lanewise) => Some(lanewise.sources),
+            _ => None,
+        });
+        if let Some(arithmetic) = sources.and_then(|sources| Arithmetic::of(instruction, &sources))
+        {
+            decoder.mean(Meaning::Arithmetic(arithmetic));
+        }
         if let Some(last) = decoder.ops.last_mut() {
             last.counts = true;
         }
@@ -85,6 +96,7 @@ pub struct Decoder<'a> {
     variables: &'a [Option<Address>],
     rows: &'a mut Rows,
     approximations: &'a mut Approximations,
+    mnemonic: Arc<str>,
     /// The modifiers that nobody has taken.
     left: Vec<&'a str>,
     scratch_used: usize,
@@ -154,6 +166,22 @@ impl<'a> Decoder<'a> {
         self.push(Action::Effect(Box::new(effect)), Vec::new(), Vec::new());
     }
 
+    /// The same for one that moves values between these rows and memory, or between lanes.
+    pub fn effect_on(
+        &mut self,
+        [reads, writes]: [&[Row]; 2],
+        effect: impl Fn(&mut Warp, &mut Block, u32) -> Result<(), Stop> + Send + Sync + 'static,
+    ) {
+        self.push(Action::Effect(Box::new(effect)), reads.to_vec(), writes.to_vec());
+    }
+
+    /// Says what the op just added does.
+    pub fn mean(&mut self, meaning: Meaning) {
+        if let Some(described) = self.ops.last_mut().and_then(|op| op.described.as_mut()) {
+            described.meaning = meaning;
+        }
+    }
+
     /// Adds an op that decides where lanes go on, from the values in `reads`.
     pub fn flow(&mut self, flow: Flow, reads: &[Row]) {
         self.push(Action::Flow(flow), reads.to_vec(), Vec::new());
@@ -169,8 +197,12 @@ impl<'a> Decoder<'a> {
     fn push(&mut self, action: Action, mut reads: Vec<Row>, mut writes: Vec<Row>) {
         reads.retain(|&row| !row.is_constant() && row != Row::SINK);
         writes.retain(|&row| !row.is_constant() && row != Row::SINK);
+        let described = (!matches!(action, Action::Flow(_))).then(|| {
+            Box::new(Described { key: 0, mnemonic: self.mnemonic.clone(), meaning: Meaning::Other })
+        });
         self.ops.push(Op {
             action,
+            described,
             guard: self.names.guard(self.instruction),
             site: self.instruction.offset,
             counts: false,

@@ -37,15 +37,19 @@ impl Decoder<'_> {
     /// Adds a load. Each word goes to a row, and fewer bytes than that are extended with zeros.
     pub fn load(&mut self, transfer: Transfer, address: Address, to: &[Row]) {
         debug_assert_eq!(to.len(), transfer.size.div_ceil(4));
-        let to = to.to_vec();
-        self.effect(move |warp, block, mask| load(warp, block, transfer, &address, &to, mask));
+        let rows = to.to_vec();
+        self.effect_on([&[], to], move |warp, block, mask| {
+            load(warp, block, transfer, &address, &rows, mask)
+        });
     }
 
     /// Adds a store of the words in these rows.
     pub fn store(&mut self, transfer: Transfer, address: Address, from: &[Row]) {
         debug_assert_eq!(from.len(), transfer.size.div_ceil(4));
-        let from = from.to_vec();
-        self.effect(move |warp, block, mask| store(warp, block, transfer, &address, &from, mask));
+        let rows = from.to_vec();
+        self.effect_on([from, &[]], move |warp, block, mask| {
+            store(warp, block, transfer, &address, &rows, mask)
+        });
     }
 }
 
@@ -61,6 +65,7 @@ fn load(
     let (mut payload, mask) = (Payload::filled(block.poison()), mask & transfer.lanes);
     if (transfer.space, transfer.strength) == (Some(Space::Shared), Strength::Plain)
         && warp.undefined.lanes(address.base.low) & mask == 0
+        && block.common.recorder.is_none()
     {
         let bases = &warp.registers[address.base.low];
         let offsets = Aligned(each_lane(|lane| bases[lane].wrapping_add(address.offset as u32)));

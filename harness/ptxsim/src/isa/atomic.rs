@@ -3,6 +3,7 @@
 use super::memory::{pack, unpack};
 use super::ordering::{Ordering, ordered, take_cache_hints, take_space};
 use crate::decode::{Address, Decoded, Decoder, Unsupported, elements, offer, receive};
+use crate::meaning::{Meaning, element};
 use crate::number::double::with_nan;
 use crate::number::half::{Bf16, F16, Half};
 use crate::number::{canonical, flush};
@@ -63,10 +64,15 @@ pub fn decode(d: &mut Decoder) -> Decoded {
         _ => Op::Reduce,
     };
     let emit = |d: &mut Decoder, results: &[Row]| {
-        let results = results.to_vec();
+        let (reads, access) = (values.clone(), (transfer, op));
         let atomic =
-            Atomic { operation, access: (transfer, op), address, compared, values, results };
-        ordered(d, ordering, |d| d.effect(move |warp, block, mask| atomic.run(warp, block, mask)));
+            Atomic { operation, access, address, compared, values, results: results.into() };
+        ordered(d, ordering, |d| {
+            d.effect_on([&reads, results], move |warp, block, mask| atomic.run(warp, block, mask));
+            if let ("add", Some((dtype, _))) = (name, element(ty).filter(|it| it.0.is_float())) {
+                d.mean(Meaning::AtomicAdd(dtype));
+            }
+        });
     };
     match results {
         Some(results) => unpack(d, results, ty, emit),

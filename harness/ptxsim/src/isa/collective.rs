@@ -1,6 +1,7 @@
 //! What the lanes of a warp do together: shuffles, votes, matches and reductions.
 
 use crate::decode::{Decoded, Decoder, Unsupported};
+use crate::meaning::Meaning;
 use crate::op::{Flow, Meeting};
 use crate::registers::{Lanes, Row, Slot, ballot, each_lane, lanes_of};
 use crate::state::undefined::{Cause, Origin, Taint};
@@ -171,7 +172,7 @@ fn shuffle(d: &mut Decoder) -> Decoded {
     let [value, flag] = results(d, result)?;
     let (a, b, c) = (d.source(a, 32)?, d.source(b, 32)?.low, d.source(c, 32)?.low);
     meet(d, members, Some(a))?;
-    d.effect(move |warp, block, mask| {
+    d.effect_on([&[Row::OFFERED.low], &[value.low, flag.low]], move |warp, block, mask| {
         block.require_defined(warp, &[b, c], mask, Use::Address);
         let (b, c) = (&warp.registers[b], &warp.registers[c]);
         let sources = each_lane(|lane| route.source(lane as u32, b[lane], c[lane]));
@@ -180,6 +181,7 @@ fn shuffle(d: &mut Decoder) -> Decoded {
         warp.set_row(flag.low, &sources.map(|source| source.is_some().into()), None, mask);
         Ok(())
     });
+    d.mean(Meaning::Shuffle);
     Ok(())
 }
 

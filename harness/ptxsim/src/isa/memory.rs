@@ -71,15 +71,15 @@ fn transfer(d: &mut Decoder) -> Decoded {
 
 /// A load from a fixed place among the kernel's parameters, which is the same for every lane.
 fn load_parameter(d: &mut Decoder, transfer: Transfer, address: Address, to: &[Row]) {
-    let (start, to) = ((address.offset as usize).wrapping_sub(PARAMETERS as usize), to.to_vec());
-    d.effect(move |warp, block, mask| {
+    let (start, rows) = ((address.offset as usize).wrapping_sub(PARAMETERS as usize), to.to_vec());
+    d.effect_on([&[], to], move |warp, block, mask| {
         let Some(bytes) = block.parameters.get(start..).and_then(|rest| rest.get(..transfer.size))
         else {
             return address
                 .locate(warp, block, (transfer, warpdiff_simt::Op::Read), mask)
                 .map(drop);
         };
-        for (&row, bytes) in to.iter().zip(bytes.chunks(4)) {
+        for (&row, bytes) in rows.iter().zip(bytes.chunks(4)) {
             let word = bytes.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
             warp.set_row(row, &[word; 32], None, mask);
         }

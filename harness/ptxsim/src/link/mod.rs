@@ -116,6 +116,9 @@ impl Linker<'_> {
                 })
             });
         }
+        for (key, op) in (0..).zip(&mut ops) {
+            op.described.iter_mut().for_each(|described| described.key = key);
+        }
         let (_, kernel) = callees.pop().expect("the kernel is reached, and last");
         let (count, constants, specials) = (rows.count(), rows.constants(), rows.specials);
         Ok(Program {

@@ -5,6 +5,7 @@ mod calls;
 mod meet;
 mod paths;
 mod step;
+mod trace;
 
 use crate::decode::Special;
 use crate::link::Program;

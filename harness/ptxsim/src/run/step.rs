@@ -2,6 +2,7 @@
 
 use super::meet::Split;
 use super::paths::{Path, Paths, State};
+use super::trace;
 use crate::decode::Special;
 use crate::link::Program;
 use crate::op::{Action, Flow, Op, Outputs};
@@ -72,18 +73,12 @@ impl<'a> Runner<'a> {
         outputs: &mut Outputs,
         mask: u32,
     ) -> Result<(), Stop> {
-        let warp = &mut self.warp;
-        match &op.action {
-            Action::Effect(effect) => {
-                warp.site = op.site;
-                return effect(warp, block, mask);
-            }
-            _ if warp.undefined.is_tracking() => compute_with_undefined(warp, op, mask),
-            Action::Lanewise(lanewise) => lanewise.run(&mut warp.registers, outputs, mask),
-            Action::Compute(compute) => compute(&mut warp.registers, mask),
-            Action::Flow(_) => {}
+        if block.common.recorder.is_none() {
+            return run(&mut self.warp, block, op, outputs, mask);
         }
-        Ok(())
+        trace::execute((op, mask), &mut self.warp, block, &mut |warp, block| {
+            run(warp, block, op, outputs, mask)
+        })
     }
 
     /// Sends the lanes of `mask` on from the op `at`. Gives their next op if they all go on at once.
@@ -140,6 +135,27 @@ impl<'a> Runner<'a> {
         self.paths.add(target, mask, state);
         None
     }
+}
+
+#[inline(always)]
+fn run(
+    warp: &mut Warp,
+    block: &mut Block,
+    op: &Op,
+    outputs: &mut Outputs,
+    mask: u32,
+) -> Result<(), Stop> {
+    match &op.action {
+        Action::Effect(effect) => {
+            warp.site = op.site;
+            return effect(warp, block, mask);
+        }
+        _ if warp.undefined.is_tracking() => compute_with_undefined(warp, op, mask),
+        Action::Lanewise(lanewise) => lanewise.run(&mut warp.registers, outputs, mask),
+        Action::Compute(compute) => compute(&mut warp.registers, mask),
+        Action::Flow(_) => {}
+    }
+    Ok(())
 }
 
 /// Runs a path until it stops, or is no longer the one that is furthest behind.

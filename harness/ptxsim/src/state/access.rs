@@ -5,7 +5,7 @@ use super::gather::{any_set, gather, inside, scatter};
 use super::{Block, Stop, Warp};
 use crate::registers::{ALL, Lanes, ballot, each_lane, lanes_of};
 use warpdiff_image::ptx::Space;
-use warpdiff_simt::{Access, Allocation, Op, Strength};
+use warpdiff_simt::{Access, Address, Allocation, Op, Strength};
 
 /// What kind of access an instruction makes.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +47,15 @@ impl<'a> Target<'a> {
     /// The lanes that go to global memory.
     pub fn global(&self) -> u32 {
         self.allocations().fold(0, |all, (_, lanes)| all | lanes)
+    }
+
+    fn address(&self, warp: &Warp, lane: usize) -> Address {
+        match self.addresses[lane] as u32 {
+            offset if self.shared >> lane & 1 == 1 => Address::Shared(offset),
+            _ if self.local >> lane & 1 == 0 => Address::Global(self.addresses[lane]),
+            PARAMETERS.. => Address::Argument,
+            offset => Address::Local(warp.thread(lane), offset),
+        }
     }
 
     #[inline(always)]
@@ -189,7 +198,7 @@ impl<'a> Block<'a> {
 
     /// Reads the lanes of `mask`.
     #[inline(always)]
-    pub fn read(&self, warp: &Warp, target: &Target, mask: u32, into: &mut Payload) {
+    pub fn read(&mut self, warp: &Warp, target: &Target, mask: u32, into: &mut Payload) {
         let (size, offsets, addresses) = (target.access.size, target.offsets(), &target.addresses);
         let Payload { words, undefined } = into;
         if let shared @ 1.. = target.shared & mask {
@@ -222,6 +231,9 @@ impl<'a> Block<'a> {
                 }
             }
         }
+        if let Some(recorder) = &mut self.common.recorder {
+            recorder.load((mask.into(), size), |lane| target.address(warp, lane), words);
+        }
     }
 
     /// Writes the lanes of `mask`. Undefined bits stay so, but for those that go to global memory
@@ -231,6 +243,9 @@ impl<'a> Block<'a> {
         const DEFINED: &[Lanes; 4] = &[[0; 32]; 4];
         let (size, offsets, addresses) = (target.access.size, target.offsets(), &target.addresses);
         let (words, undefined) = (&from.words, from.undefined.as_deref().unwrap_or(DEFINED));
+        if let Some(recorder) = &mut self.common.recorder {
+            recorder.store((mask.into(), size), |lane| target.address(warp, lane), words);
+        }
         if let shared @ 1.. = target.shared & mask {
             scatter(size, &mut self.common.shared.bytes, &offsets, shared, words);
             if let Some(bits) = &mut self.common.shared.undefined {

@@ -4,6 +4,7 @@
 //! every value that they are given.
 
 mod charts;
+mod origin;
 
 use crate::limit::Limit;
 use crate::matrix::{self, Matrix};
@@ -16,12 +17,13 @@ use serde_json::{Value, json};
 use std::io;
 use warpdiff_results::{BufferResult, Exit, Report, Status, TestResult};
 
-const TEMPLATES: [(&str, &str); 6] = [
+const TEMPLATES: [(&str, &str); 7] = [
     ("page.html", include_str!("page.html")),
     ("result.html", include_str!("result.html")),
     ("buffer.html", include_str!("buffer.html")),
     ("coverage.html", include_str!("../coverage/coverage.html")),
     ("coverage.css", include_str!("../coverage/coverage.css")),
+    ("origin.html", include_str!("origin.html")),
     ("style.css", include_str!("style.css")),
 ];
 /// The most results that get charts, the red ones first, so that a browser can open any page.
@@ -87,7 +89,7 @@ fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) ->
         lines.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n")
     };
     let text = |text: &Option<String>| text.clone().unwrap_or_default();
-    let place = result.place.as_ref().map(|at| format!("{}:{}", folder.path(&at.file), at.line));
+    let place = result.place.as_ref().map(|at| crate::origin::place(at, folder));
     let cases = match (result.failed_cases, result.cases) {
         (_, 0) => String::new(),
         (0, all) => words::grouped(all),
@@ -121,12 +123,18 @@ fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) ->
         json!({ "change": log(&experiment.change), "effect": log(&investigation::effect(experiment)), "agrees": agrees, "share": share })
     });
     let findings = result.investigation.findings.iter().map(|finding| {
-        json!({ "subject": log(&finding.subject), "text": log(&finding.text), "remedy": log(&text(&finding.remedy)) })
+        json!({
+            "subject": log(&finding.subject),
+            "text": log(&finding.text),
+            "remedy": log(&text(&finding.remedy)),
+            "place": finding.place.as_ref().map(|at| escape(&crate::origin::place(at, folder))),
+            "origin": finding.origin.as_ref().map(|found| origin::origin(found, folder)),
+        })
     });
     let proposals = result.investigation.proposals.iter().map(|proposal| {
         let subject = format!("{}: tolerance = {}", proposal.buffer, proposal.tolerance);
         let text = format!("now {}\n{}", proposal.current, proposal.reason);
-        json!({ "subject": log(&subject), "text": log(&text), "remedy": "" })
+        json!({ "subject": log(&subject), "text": log(&text), "remedy": "", "place": null, "origin": null })
     });
     json!({
         "number": number,

@@ -43,7 +43,7 @@ impl View {
             let style = if sampled.is_partial() { NOTICE } else { DIM };
             page.push(margin.clone().styled(style, "sampled: ").text(words::sampled(result)));
         }
-        page.append(investigation::page(result, NAME_COLUMN));
+        page.append(investigation::page(result, &self.folder, NAME_COLUMN));
         if self.verbose {
             for buffer in &result.buffers {
                 let verdict = comparison::verdict(buffer);

@@ -1,5 +1,6 @@
 //! What `explain` and `calibrate` find by experiment.
 
+use super::Origin;
 use serde::{Deserialize, Serialize};
 use warpdiff_hal::Place;
 
@@ -44,9 +45,12 @@ pub struct Finding {
     pub text: String,
     /// The flag or edit that would remove the drift.
     pub remedy: Option<String>,
-    /// Where the cause arises, if that is known.
+    /// The line where its cause arises, if that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// What each side does there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
 }
 
 /// A tolerance for one output.

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod investigation;
 mod operator;
+mod origin;
 
 pub use bench::{BenchPart, RelativeTime, Timing};
 pub use check::{
@@ -11,6 +12,7 @@ pub use check::{
 };
 pub use investigation::{Experiment, Finding, InvestigationPart, Proposal};
 pub use operator::OperatorCall;
+pub use origin::{Instruction, Number, Origin, OriginSide};
 
 use serde::{Deserialize, Serialize};
 

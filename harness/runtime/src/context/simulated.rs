@@ -121,6 +121,7 @@ impl Context for Simulated {
     fn configure(&mut self, options: &RunOptions) {
         self.memory.forget_freed();
         self.memory.set_marks(options.marks.as_ref());
+        self.memory.trace.clone_from(&options.trace);
         self.options = options.clone();
     }
 

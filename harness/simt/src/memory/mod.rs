@@ -94,6 +94,8 @@ pub struct Memory {
     pub grid_barrier: Option<u64>,
     /// Whether a kernel may copy a struct's unwritten padding. See [`Memory::copies_padding`].
     pub allows_padding: bool,
+    /// Where launches log each value, if they are to. Their blocks then run on one thread.
+    pub trace: Option<warpdiff_hal::trace::Trace>,
 }
 
 impl Memory {

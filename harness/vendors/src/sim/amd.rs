@@ -3,7 +3,7 @@
 use super::Simulator;
 use warpdiff_amdsim::{Dispatch, Executable};
 use warpdiff_hal::{Fault, Nudge, Place};
-use warpdiff_simt::{Completion, Launch, Memory};
+use warpdiff_simt::{Completion, Launch, Memory, place_sites};
 
 impl Simulator for Executable {
     fn map(&self, memory: &mut Memory) -> Result<(), Fault> {
@@ -22,7 +22,11 @@ impl Simulator for Executable {
         memory: &Memory,
     ) -> Option<Completion> {
         let kernel = self.object().kernel(lowered)?;
-        Some(self.run(&Dispatch { kernel, launch: *launch, arguments }, memory))
+        let completion = self.run(&Dispatch { kernel, launch: *launch, arguments }, memory);
+        if memory.trace.is_some() {
+            place_sites(memory, &self.line_table());
+        }
+        Some(completion)
     }
 
     fn places(&self, site: u32) -> Vec<Place> {

@@ -4,7 +4,7 @@ use super::Simulator;
 use std::path::{Path, PathBuf};
 use warpdiff_hal::{Architecture, Fault, Module, Place};
 use warpdiff_ptxsim::Executable;
-use warpdiff_simt::{Completion, Launch, Memory};
+use warpdiff_simt::{Completion, Launch, Memory, place_sites};
 
 /// What a place names where the PTX is in no file of its own.
 const UNNAMED: &str = "<PTX>";
@@ -43,7 +43,9 @@ impl Simulator for Ptx {
         arguments: &[Vec<u8>],
         memory: &Memory,
     ) -> Option<Completion> {
-        self.code.launch(lowered, launch, arguments, memory)
+        let completion = self.code.launch(lowered, launch, arguments, memory)?;
+        place_sites(memory, &|site| self.places(site));
+        Some(completion)
     }
 
     /// PTX that names no source is its own.

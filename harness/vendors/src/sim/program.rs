@@ -155,6 +155,7 @@ impl Program for Simulation {
         let RunOptions { sanitize, schedule, poison, nudge, .. } = *options;
         self.code.nudge(nudge);
         self.marks.clone_from(&options.marks);
+        let trace = options.trace.clone();
         let options = Options {
             sanitize,
             schedule,
@@ -162,6 +163,11 @@ impl Program for Simulation {
             footprint: false,
         };
         let (mut memory, mut findings) = (self.upload(arena, sanitize)?, Vec::new());
+        if let Some(trace) = &trace {
+            let named = |region: &Region| (region.buffer.clone(), self.address(region));
+            trace.log().buffers.extend(arena.regions().iter().map(named));
+        }
+        memory.trace = trace;
         (self.warnings, self.lane_instructions) = Default::default();
         let mut doubts = Vec::new();
         for launch in launches {

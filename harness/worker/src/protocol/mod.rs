@@ -24,6 +24,7 @@ use warpdiff_hal::{
 use warpdiff_numerics::{Digest, Tensor};
 use warpdiff_resident::{Asked, Findings};
 use warpdiff_suite::{Host, Recipe, Target, Test};
+use warpdiff_trace::{Element, Graph};
 
 /// A worker's first line. Both ends must be one version.
 pub(crate) const GREETING: &str = concat!("warpdiff worker ", env!("CARGO_PKG_VERSION"), "\n");
@@ -178,6 +179,8 @@ pub struct CaseRequest {
     pub input_data: bool,
     /// Run it under these conditions instead, with no checks.
     pub trial: Option<Trial>,
+    /// In a trial on a simulator: the elements to follow back. Such a trial gives no outputs.
+    pub follow: Vec<Element>,
 }
 
 /// The conditions of an experiment on a case.
@@ -220,6 +223,7 @@ impl CaseRequest {
             repeat: 0,
             input_data: false,
             trial: None,
+            follow: Vec::new(),
         }
     }
 }
@@ -250,6 +254,8 @@ pub struct Outcome {
     pub seconds: Vec<f64>,
     /// Which of the module's probes were reached, if it has any and the launches began.
     pub reached: Option<Vec<usize>>,
+    /// What made the elements that were to be followed.
+    pub graph: Option<Graph>,
 }
 
 impl From<Fault> for Outcome {

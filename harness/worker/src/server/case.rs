@@ -69,7 +69,7 @@ impl LoadedJob {
             match &request.trial {
                 _ if case.loaded.job.target.is_oracle() => case.run_oracle(request),
                 _ if !case.loaded.job.module.probes.is_empty() => case.cover(request.sanitize),
-                Some(trial) => case.trial(trial, request.oracle),
+                Some(trial) => case.trial(trial, request),
                 None => case.run(request, printed),
             }
         });

@@ -13,6 +13,7 @@ mod program;
 mod resident;
 mod stdio;
 mod together;
+mod trace;
 mod trial;
 mod triton;
 

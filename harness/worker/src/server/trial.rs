@@ -1,14 +1,14 @@
 //! Running a case once under altered conditions, with no checks.
 
 use super::case::{Case, Contents};
-use crate::protocol::{Stage, Trial};
+use crate::protocol::{CaseRequest, Stage, Trial};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use warpdiff_hal::arena::Arena;
 use warpdiff_hal::{Fault, Role, RunOptions};
 use warpdiff_numerics::Tensor;
 
 impl Case<'_> {
-    pub(super) fn trial(mut self, trial: &Trial, oracle: bool) -> Result<(), Fault> {
+    pub(super) fn trial(mut self, trial: &Trial, request: &CaseRequest) -> Result<(), Fault> {
         for input in self.inputs.iter_mut().flatten().filter(|input| input.dtype.is_float()) {
             trial.input_bits.into_iter().for_each(|bits| coarsen(input, bits));
             if trial.shuffled {
@@ -24,6 +24,11 @@ impl Case<'_> {
         let Trial { schedule, rounding, nudge, .. } = *trial;
         let options =
             RunOptions { schedule, rounding, nudge, timed: trial.timed > 0, ..Default::default() };
+        if !request.follow.is_empty() {
+            self.outcome.graph =
+                Some(self.follow((&mut arena, &packed), &options, &request.follow)?);
+            return Ok(());
+        }
         let data: Vec<_> = self.inputs.iter().map(|input| Some(&*input.as_ref()?.bytes)).collect();
         for _ in 0..trial.timed.max(1) {
             arena.reset(&data, options.poison);
@@ -36,7 +41,7 @@ impl Case<'_> {
             return Ok(());
         }
 
-        if oracle {
+        if request.oracle {
             self.oracle()?;
         }
 

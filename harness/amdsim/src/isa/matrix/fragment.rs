@@ -5,6 +5,7 @@ use crate::isa::assembly::Operand;
 use crate::lanes::{BitField, Lanes};
 use crate::state::wave::Wave;
 use std::ops::Range;
+use warpdiff_hal::trace::Field;
 
 /// The bits of one element: `u64` for f64, and otherwise `u32`.
 pub trait Word: Copy + Default + PartialEq + From<u32> + Into<u64> {
@@ -78,6 +79,15 @@ impl Fragment {
     /// Elements in all.
     pub fn size(&self) -> usize {
         self.strips.len() * self.width
+    }
+
+    /// Where each element is, if the first register is the row of this number.
+    pub fn fields(&self, first: usize) -> Vec<Field> {
+        let fields = self.strips.iter().flat_map(|&Strip { register, lane, shift, is_negated }| {
+            let row = (first + usize::from(register) - self.registers.start) as u16;
+            (lane..lane + self.width as u8).map(move |lane| Field { row, lane, shift, is_negated })
+        });
+        fields.collect()
     }
 
     /// Reads each strip from the lanes that start at `route` of its first.

@@ -11,6 +11,7 @@ mod layout;
 mod mnemonic;
 mod operands;
 mod product;
+mod trace;
 mod undefined;
 
 pub use product::Matrices;

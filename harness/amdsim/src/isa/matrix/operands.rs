@@ -4,6 +4,7 @@ use super::fragment::{Fragment, Source};
 use super::layout::{Place, Shape, Unit};
 use super::mnemonic::{Element, Mnemonic};
 use super::product::Product;
+use super::trace::Types;
 use crate::isa::assembly::{Assembly, Operand, OperandKind};
 use crate::isa::sums::Format;
 use warpdiff_numerics::Dtype;
@@ -50,7 +51,8 @@ pub fn decode(text: &mut Assembly, mnemonic: &Mnemonic) -> Option<Product> {
         None => None,
     };
     let is_integer = matches!(result, Element::Integer { .. });
-    Some(Product { shape, factors: [a, b], c, d, indices, scales, is_integer })
+    let types = Types::of(mnemonic);
+    Some(Product { shape, factors: [a, b], c, d, indices, scales, is_integer, types })
 }
 
 impl Signs {

@@ -2,6 +2,7 @@
 
 use super::fragment::{Fragment, Source, Word};
 use super::layout::{Shape, Unit};
+use super::trace::Types;
 use super::undefined;
 use crate::lanes::ZERO;
 use crate::state::wave::Wave;
@@ -20,6 +21,7 @@ pub struct Product {
     /// Those of A and of B.
     pub scales: Option<[Source; 2]>,
     pub is_integer: bool,
+    pub types: Option<Types>,
 }
 
 /// The unpacked operands, row-major and block after block.
@@ -48,7 +50,7 @@ impl Product {
     pub fn run<W: Word>(
         &self,
         wave: &mut Wave,
-        group: &Workgroup,
+        group: &mut Workgroup,
         matrices: &mut Matrices<W>,
         multiply_add: impl Fn(Block<W>, &mut [W], &Wave),
     ) -> Result<(), Stop> {
@@ -73,7 +75,11 @@ impl Product {
         if wave.tainted {
             undefined::propagate(self, wave, matrices);
         }
+        let step = group.block.recorder().map(|recorder| self.begin(wave, recorder));
         self.d.write(wave, &matrices.sums);
+        if let Some((step, recorder)) = step.zip(group.block.recorder()) {
+            self.finish(step, wave, recorder);
+        }
         Ok(())
     }
 

@@ -19,6 +19,7 @@ mod update;
 mod window;
 
 pub use counters::{Traffic, finish, wait};
+pub use ordering::returns;
 pub use transfer::Transfer;
 
 use super::assembly::{Assembly, Operand};

@@ -2,6 +2,7 @@
 
 use super::window;
 use crate::apertures::{PRIVATE, SHARED, aperture};
+use crate::isa::trace;
 use crate::lanes::{BitField, Lanes, ZERO, blend, set_bits};
 use crate::state::Stop;
 use crate::state::Workgroup;
@@ -98,6 +99,10 @@ impl Transfer {
             }
             left &= !inside;
         }
+        if let Some(recorder) = &mut group.block.recorder {
+            let address = |lane| trace::address(wave, lane, self.addresses[lane]);
+            recorder.load((lanes, size), address, &self.data);
+        }
         let found = if sanitize { first_set(&self.undefined, lanes, size) } else { None };
         Ok(found.map(|(lane, byte)| {
             let address = self.addresses[lane].wrapping_add(byte);
@@ -169,6 +174,10 @@ impl Transfer {
     ) -> Result<(), Stop> {
         static DEFINED: LaneData = [ZERO; 4];
         let (memory, poison) = (group.context.memory, group.context.launch.options.poison);
+        if let Some(recorder) = &mut group.block.recorder {
+            let address = |lane| trace::address(wave, lane, self.addresses[lane]);
+            recorder.store((lanes, size), address, &self.data);
+        }
         let mut left = lanes;
         while let Some(first) = set_bits(left).next() {
             let address = self.addresses[first];

@@ -24,6 +24,7 @@ mod pixel;
 mod rounding;
 mod saturating;
 mod scaled;
+mod trace;
 mod undefined;
 pub mod uniform;
 
@@ -61,6 +62,12 @@ const KEEP_OTHER_HALF: [&str; 13] = [
     "cvt_sr_",
     "fma_mix",
 ];
+
+/// Whether an instruction is made of [`Part`]s.
+pub fn has_parts(name: &str) -> bool {
+    let others = [super::matrix::has, super::cross_lane::has, scaled::has, uniform::has];
+    name.starts_with("v_") && !others.iter().any(|has| has(name))
+}
 
 pub fn decode(texts: &mut [Assembly], decoder: &mut Decoder) -> Option<Op> {
     if let [text] = texts
@@ -169,7 +176,8 @@ fn plain(name: &str, clamp: bool, text: &mut Assembly, decoder: &Decoder) -> Opt
         (None, _) => None,
     };
     let (flags, output) = ([flag, writes_exec.then_some(EXEC)], OutputModifiers::clamping(clamp));
-    Some(Part { alu, sources, to, flags, output, dpp: None })
+    let meaning = trace::Meaning::of(name, decoder.arch);
+    Some(Part { alu, sources, to, flags, output, dpp: None, meaning })
 }
 
 fn source(operand: &Operand, kind: LaneType, decoder: &Decoder) -> Option<VectorSource> {

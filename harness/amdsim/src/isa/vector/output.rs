@@ -29,6 +29,11 @@ impl OutputModifiers {
         Self { clamp, ..Self::default() }
     }
 
+    /// Whether the result is multiplied by a power of two.
+    pub fn scales(&self) -> bool {
+        self.power != 0
+    }
+
     /// Takes `mul` or `div`. The manuals say that a result which is not a float ignores them.
     pub fn take_scale(&mut self, text: &mut Assembly, result: Option<LaneType>, decoder: &Decoder) {
         // RDNA's manuals say the same of a pair of f16s, and CDNA's say nothing.

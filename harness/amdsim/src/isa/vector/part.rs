@@ -4,7 +4,8 @@ use super::alu::{Alu, LaneType, RoundingUse, USUAL_MODE, WaveInputs, WaveOutputs
 use super::dpp::Dpp;
 use super::operand::{Destination, Input, VectorSource, Words, flushes, subnormal_bits};
 use super::output::OutputModifiers;
-use super::rounding;
+use super::trace::Meaning;
+use super::{rounding, trace};
 use crate::lanes::{BitField, ZERO, blend, compress};
 use crate::state::Stop;
 use crate::state::Workgroup;
@@ -36,6 +37,7 @@ pub struct Part {
     pub flags: [Option<usize>; 2],
     pub output: OutputModifiers,
     pub dpp: Option<Box<Dpp>>,
+    pub meaning: Meaning,
 }
 
 /// Which lanes of a computed part are to be written, and where any undefined bits came from.
@@ -73,6 +75,9 @@ impl Parts {
         group: &mut Workgroup,
         temporaries: &mut VectorTemporaries,
     ) -> Result<(), Stop> {
+        if group.block.recorder.is_some() {
+            return run_traced(&self.parts, wave, group, temporaries);
+        }
         if self.plain && !wave.tainted && (wave.mode ^ USUAL_MODE) & self.heeded == 0 {
             run_plain(&self.parts, wave, temporaries);
             return Ok(());
@@ -109,6 +114,22 @@ fn run_plain(parts: &[Part], wave: &mut Wave, temporaries: &mut VectorTemporarie
             }
         }
     }
+}
+
+#[cold]
+fn run_traced(
+    parts: &[Part],
+    wave: &mut Wave,
+    group: &mut Workgroup,
+    temporaries: &mut VectorTemporaries,
+) -> Result<(), Stop> {
+    let Some(recorder) = group.block.recorder() else {
+        return run_fully(parts, wave, group, temporaries);
+    };
+    let begun = parts.iter().flat_map(|part| part.begin(wave, recorder)).collect();
+    run_fully(parts, wave, group, temporaries)?;
+    group.block.recorder().into_iter().for_each(|recorder| trace::finish(&begun, wave, recorder));
+    Ok(())
 }
 
 #[inline(never)]

@@ -6,9 +6,11 @@
 use super::ensure;
 use crate::decode::{Decoder, Unsupported};
 use crate::registers::{Registers, Row, Slot};
+use warpdiff_hal::trace::Field;
 use warpdiff_image::ptx::Operand;
 
 /// Makes words from the fields of other words.
+#[derive(Clone)]
 pub struct Gather {
     /// The width of a field.
     bits: usize,
@@ -50,6 +52,15 @@ impl Gather {
             return Self::spread(32, places.iter().step_by(per_word).map(|place| place / per_word));
         }
         Self { per_word, ..Self::spread(bits, places) }
+    }
+
+    /// Where the fields of a [`Self::spread`] are, if its first row has this number.
+    pub fn fields(&self, first: usize) -> impl Iterator<Item = Field> {
+        self.places.iter().map(move |&place| {
+            let bit = usize::from(place) * self.bits;
+            let (row, lane) = ((first + bit / 1024) as u16, (bit / 32 % 32) as u8);
+            Field { row, lane, shift: (bit % 32) as u8, is_negated: false }
+        })
     }
 
     pub fn apply(&self, words: &[u32]) -> Vec<u32> {

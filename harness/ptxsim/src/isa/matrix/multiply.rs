@@ -1,17 +1,22 @@
 //! The op that `mma`, `wmma.mma` and `wgmma.mma_async` come to.
 
+use super::element::Element;
 use super::fragment::{Fragment, Order};
 use super::gather::{Gather, RowList};
 use super::product::Product;
 use super::sparse::Metadata;
 use crate::decode::{Decoder, Unsupported};
+use crate::meaning::{MatrixRows, Meaning};
 use crate::registers::{Registers, Row, Slot};
+use warpdiff_hal::trace::{Field, MatrixProduct};
 use warpdiff_image::ptx::Operand;
 
 /// Rows, and the table between them and a plain matrix.
 pub struct Matrix {
     pub rows: RowList,
     pub table: Gather,
+    /// For a matrix to write: the table that would read it back.
+    pub inverse: Option<Gather>,
 }
 
 impl Matrix {
@@ -23,7 +28,7 @@ impl Matrix {
         places: Vec<usize>,
     ) -> Result<Self, Unsupported> {
         let rows = RowList::sources(d, operand, bits, rows_for(bits, &places))?;
-        Ok(Self { rows, table: Gather::spread(bits, places) })
+        Ok(Self { rows, table: Gather::spread(bits, places), inverse: None })
     }
 
     /// A matrix to write, likewise.
@@ -34,7 +39,11 @@ impl Matrix {
         places: Vec<usize>,
     ) -> Result<Self, Unsupported> {
         let rows = RowList::destinations(d, operand, bits, rows_for(bits, &places))?;
-        Ok(Self { rows, table: Gather::packed(bits, &places) })
+        Ok(Self {
+            rows,
+            table: Gather::packed(bits, &places),
+            inverse: Some(Gather::spread(bits, places)),
+        })
     }
 
     pub fn from_fragment(
@@ -91,9 +100,44 @@ impl Multiply {
         let mut reads = Vec::from_iter(self.sources.iter().flat_map(|matrix| matrix.rows.slots()));
         let controls = self.accumulates.into_iter().chain(self.metadata.map(|it| it.row));
         reads.extend(controls.map(|low| Slot { low, high: Row::ZERO }));
-        d.compute(&reads, &self.result.rows.slots(), move |registers, mask| {
-            self.run(registers, mask);
-        });
+        let (meaning, writes) = (self.meaning(), self.result.rows.slots());
+        d.compute(&reads, &writes, move |registers, mask| self.run(registers, mask));
+        d.mean(meaning.unwrap_or_default());
+    }
+
+    /// What it is to a traced run, if it is a dense product of floats.
+    fn meaning(&self) -> Option<Meaning> {
+        let (product, signs) = (self.product, self.signs);
+        let [a, b, c, d] = [product.a, product.b, product.c, product.d].map(Element::dtype);
+        let (dtypes, None) = ([a?, b?, c?, d?], self.metadata) else { return None };
+        let [a, b, c] = self.sources.each_ref();
+        let firsts = [0, a.rows.0.len(), a.rows.0.len() + b.rows.0.len(), 0];
+        let tables =
+            [&a.table, &b.table, &c.table, self.result.inverse.as_ref()?].map(Gather::clone);
+        let describe = move || {
+            let fields = [0, 1, 2, 3].map(|at| {
+                let is_negated = signs.get(at).is_some_and(|&sign| sign != 0);
+                let fields = tables[at].fields(firsts[at]).step_by(dtypes[at].size().div_ceil(4));
+                Vec::from_iter(fields.map(|field| Field { is_negated, ..field }))
+            });
+            let depth = product.depth;
+            MatrixProduct {
+                rows: fields[0].len() / depth,
+                columns: fields[1].len() / depth,
+                depth,
+                fields,
+                dtypes,
+                cuts_factors: product.a == Element::Tf32,
+                sum_mantissa: product.short_mantissa(),
+            }
+        };
+        let rows = MatrixRows {
+            sources: [a, b, c].iter().flat_map(|matrix| matrix.rows.0.clone()).collect(),
+            results: self.result.rows.0.clone(),
+            dtype: dtypes[3],
+            accumulates: self.accumulates,
+        };
+        Some(Meaning::Matrix(Box::new(describe), rows))
     }
 
     fn run(&self, registers: &mut Registers, mask: u32) {

@@ -82,6 +82,17 @@ impl Product {
         Ok(Self { a, b, c, d, depth, method })
     }
 
+    /// The bits of mantissa that a sum in f32 keeps, if they are not all.
+    pub fn short_mantissa(&self) -> Option<u8> {
+        match self.method {
+            Method::Fused(FusedSum {
+                accumulator: Accumulator::F32 { mantissa: kept @ ..23 },
+                ..
+            }) => Some(kept as u8),
+            _ => None,
+        }
+    }
+
     /// Turns `sums` from C into D. The factors are used up.
     pub fn add_to(&self, sums: &mut [u32], a: &mut [u32], b: &mut [u32]) {
         match self.method {

@@ -126,5 +126,5 @@ fn load(
     } else {
         Gather::spread(bits, (0..places.len()).map(|at| places[at % height * width + at / height]))
     };
-    Ok(Matrix { rows: staging.rows, table })
+    Ok(Matrix { rows: staging.rows, table, inverse: None })
 }

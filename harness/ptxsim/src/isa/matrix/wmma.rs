@@ -89,7 +89,7 @@ impl Part {
         let mut rows = RowList::sources(d, operand, self.fragment.bits, self.rows())?;
         rows.0.truncate(self.fragment.rows());
         let table = Gather::spread(self.fragment.bits, self.fragment.places(self.by_rows));
-        Ok(Matrix { rows, table })
+        Ok(Matrix { rows, table, inverse: None })
     }
 
     /// How wide the GPU's accesses are: `ldmatrix`'s where that serves, else a run, a pair of

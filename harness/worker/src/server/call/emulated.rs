@@ -55,7 +55,11 @@ impl Site for Emulated {
                 read_only: buffer.role == Role::In,
                 tracked: options.sanitize && !initialized,
             };
-            self.runtime.place(allocation, &arena.bytes()[bytes.clone()])
+            let address = self.runtime.place(allocation, &arena.bytes()[bytes.clone()])?;
+            if let Some(trace) = &options.trace {
+                trace.log().buffers.push((buffer.clone(), address));
+            }
+            Ok(address)
         };
         regions.iter().map(place).collect()
     }

@@ -1,0 +1,152 @@
+//! The line at which each cause arises, and the causes that only the values can tell.
+//!
+//! A cause that lies in the flags is known from the experiments, and is traced with the other such
+//! causes taken away. What no flag removes is traced with all of them taken away.
+
+mod confirm;
+mod elements;
+mod origin;
+mod remainder;
+mod suspect;
+mod tracer;
+
+pub use remainder::Remainder;
+
+use super::cause::{Arithmetic, Cause, Findings};
+use super::changes::Changes;
+use crate::experiment::{Experiments, RunConfig};
+use confirm::{Confirmation, Source};
+use std::collections::BTreeSet;
+use suspect::{Suspect, suspects};
+use tracer::Tracer;
+
+/// The most lines that are named for one cause.
+const LINES: usize = 3;
+
+/// Two builds whose values can be followed.
+pub struct Lines<'a> {
+    tracer: Tracer<'a>,
+    sides: &'a [RunConfig<'a>; 2],
+    names: [&'a str; 2],
+    source: Option<Source>,
+}
+
+impl<'a> Lines<'a> {
+    /// `None`, with a note, if a side has no simulator here.
+    pub fn open(
+        experiments: &'a Experiments<'a>,
+        sides: &'a [RunConfig<'a>; 2],
+        names: [&'a str; 2],
+        findings: &mut Findings,
+    ) -> Option<Self> {
+        let opened = Tracer::open(experiments, sides).inspect_err(|_| {
+            let text =
+                "naming the line takes both vendors' compilers, which `warpdiff setup` installs";
+            findings.note("note", text);
+        });
+        Some(Self { tracer: opened.ok()?, sides, names, source: Source::of(experiments, sides) })
+    }
+
+    /// The names that [`Self::open`] takes.
+    pub fn names(arithmetics: &[Arithmetic; 2]) -> [&str; 2] {
+        arithmetics.each_ref().map(|arithmetic| &*arithmetic.name)
+    }
+
+    fn with(&self, changes: &Changes) -> [RunConfig<'a>; 2] {
+        self.sides.each_ref().map(|side| changes.apply(side))
+    }
+
+    fn confirm(
+        &self,
+        sides: &[RunConfig<'a>; 2],
+        suspect: (&Suspect, Option<Cause>),
+        functions: &BTreeSet<String>,
+    ) -> Option<Confirmation> {
+        self.source.as_ref()?.confirm(&self.tracer, sides, suspect, functions)
+    }
+
+    /// Gives a cause this line. The instructions are shown as the user's own build has them, if that
+    /// parts in the same way there.
+    fn report(
+        &self,
+        cause: Cause,
+        suspect: &Suspect,
+        confirmed: Option<Confirmation>,
+        findings: &mut Findings,
+    ) {
+        let as_built = suspects(&self.tracer.trace(self.sides));
+        let is_alike = |it: &&Suspect| {
+            it.place() == suspect.place()
+                && it.divergence().inputs_agree
+                && (it.cause() == suspect.cause()
+                    || it.cause().is_none() && suspect.cause().is_none())
+        };
+        let shown = as_built.iter().find(is_alike).unwrap_or(suspect);
+        let simulators = [0, 1].map(|nth| self.tracer.name(nth, &self.sides[nth]));
+        let origin = origin::origin(shown, simulators, confirmed.map(|it| it.change));
+        findings.locate(cause, shown.place().cloned(), origin, shown.text(self.names));
+    }
+
+    /// Finds the lines of the causes that the `needed` changes remove.
+    pub fn of_changes(&self, needed: &Changes, findings: &mut Findings) {
+        let aligned = self.with(needed);
+        let floor = self.tracer.experiments.gap(&aligned[0], &aligned[1]).unwrap_or_default();
+        let others =
+            if floor.is_none() { Vec::new() } else { suspects(&self.tracer.trace(&aligned)) };
+        for cause in needed.causes() {
+            let sides = self.with(&needed.without(cause));
+            let mut found = suspects(&self.tracer.trace(&sides));
+            found.retain(|it| {
+                let is_old = |other: &Suspect| other.overlaps(it) && other.cause() == it.cause();
+                let fits = match cause {
+                    Cause::MathLibrary => it.cause().is_none_or(|own| {
+                        !matches!(own, Cause::SummationOrder | Cause::MatrixRounding)
+                    }),
+                    Cause::FastMath => true,
+                    _ => it.cause() == Some(cause),
+                };
+                fits && !others.iter().any(is_old)
+            });
+            let mut named = Vec::<&Suspect>::new();
+            for suspect in &found {
+                let is_new = !named.iter().any(|it| it.overlaps(suspect));
+                if !is_new
+                    || named.len() == LINES
+                    || !named.is_empty() && !suspect.divergence().inputs_agree
+                {
+                    continue;
+                }
+                let confirmed = self.confirm(&sides, (suspect, Some(cause)), &needed.math);
+                let is_all =
+                    confirmed.as_ref().is_some_and(|it| it.gap.differing <= floor.differing);
+                self.report(cause, suspect, confirmed, findings);
+                named.push(suspect);
+                if is_all {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Finds the line at which a simulator's reruns part, if one is a simulator.
+    pub fn of_reruns(experiments: &Experiments, config: &RunConfig, findings: &mut Findings) {
+        if !findings.is_unplaced(Cause::Nondeterminism) {
+            return;
+        }
+        let mut reruns = experiments.reruns(config).into_iter();
+        let differs =
+            |again: &RunConfig| experiments.run(again).ok() != experiments.run(config).ok();
+        let Some(again) = reruns.find(differs).filter(|_| config.backend.device().emulated) else {
+            return;
+        };
+        let (sides, name) = ([config.clone(), again], config.name());
+        let Some(lines) =
+            Lines::open(experiments, &sides, [&name, "its rerun"], &mut Findings::default())
+        else {
+            return;
+        };
+        if let Some(first) = suspects(&lines.tracer.trace(&sides)).first() {
+            lines.report(Cause::Nondeterminism, first, None, findings);
+        }
+    }
+}
