@@ -28,6 +28,9 @@ pub(crate) fn render(report: &Report, folder: &Folder) -> String {
     for (what, name) in matrix::divergence(&report) {
         text += &format!("The {what}: {}\n\n", code(name));
     }
+    if let Some(coverage) = &report.coverage {
+        text += &format!("Coverage: {}\n\n", code(&crate::coverage::summary(coverage)));
+    }
     let view = View { verbose: false, folder: folder.clone() };
     let notices = [view.problems(&report), view.warnings(&report), check::port(&report, folder)];
     text += &within_budget(notices.iter().map(fenced), "notice");

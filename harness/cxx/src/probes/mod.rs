@@ -14,7 +14,7 @@ mod state;
 mod tests;
 mod walk;
 
-use crate::sources::line_directive;
+use crate::lexer;
 use crate::strip::directives::Lines;
 use crate::strip::headers::Header;
 use crate::strip::macros::Macros;
@@ -23,7 +23,7 @@ use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use walk::{Found, Space, Statement};
+use walk::{Found, Function, Space, Statement};
 use warpdiff_hal::{Build, Marks, Place, SourceFile, Sources};
 
 const MACROS: &str = include_str!("../../include/probes.h");
@@ -39,17 +39,37 @@ pub struct Probe {
 }
 
 /// Puts probes into the snapshots of a build, and gives them in the order of their marks.
-pub fn insert(build: &Build, units: &mut [Sources]) -> Vec<Probe> {
+pub fn insert(build: &mut Build, units: &mut [Sources]) -> Vec<Probe> {
     let (probes, texts) = rewrite(build, units);
-    for unit in units {
+    let probed: HashSet<_> = probes.iter().map(|probe| &probe.place.file).collect();
+    for unit in
+        units.iter_mut().filter(|it| it.files.iter().any(|file| probed.contains(&file.path)))
+    {
         for file in &mut unit.files {
             texts.get(&file.path).inspect(|text| file.text.clone_from(text));
         }
-        let SourceFile { path, text } = &mut unit.files[0];
-        let (marks, first_line) = (Marks::ADDRESS, line_directive(1, path));
-        text.insert_str(0, &format!("#define WARPDIFF_MARKS {marks:#x}ull\n{MACROS}{first_line}"));
+        unit.files.insert(0, with_macros(unit.main()));
+    }
+    // A probe may cause a warning, as for an `else` that could be misread.
+    if build.flags.iter().any(|flag| flag.contains("Werror")) {
+        build.flags.push("-w".into());
     }
     probes
+}
+
+/// A file that defines the macros and includes `main`. At the start of `main` they would move its
+/// lines, by which a compiler's errors are traced to its text.
+fn with_macros(main: &SourceFile) -> SourceFile {
+    let (name, marks) =
+        (main.path.file_name().unwrap_or_default().to_string_lossy(), Marks::ADDRESS);
+    // A `.cpp` file is compiled for the GPU only if its own text has device code.
+    let has_device_code =
+        lexer::flat(&main.text).any(|it| matches!(&*it.text, "__global__" | "__device__"));
+    let extension = if has_device_code && !name.ends_with(".c") { ".cu" } else { "" };
+    SourceFile {
+        path: main.path.with_file_name(format!("warpdiff-probes-{name}{extension}")),
+        text: format!("#define WARPDIFF_MARKS {marks:#x}ull\n{MACROS}#include \"{name}\"\n"),
+    }
 }
 
 fn rewrite(build: &Build, units: &[Sources]) -> (Vec<Probe>, HashMap<PathBuf, String>) {
@@ -72,6 +92,15 @@ fn rewrite(build: &Build, units: &[Sources]) -> (Vec<Probe>, HashMap<PathBuf, St
     found.statements.retain(|statement| is_probed[statement.function]);
     found.statements.sort_by_key(|statement| (statement.file, statement.offset));
 
+    let mut uses = HashMap::<_, u32>::new();
+    for token in files.values().flat_map(|(_, file)| lexer::flat(&file.text)) {
+        *uses.entry(token.text).or_default() += 1;
+    }
+    let is_doubtful = |Function { space, name, is_constexpr, .. }: &Function| {
+        let is_used = name.as_deref().is_none_or(|name| uses.get(name) != Some(&1));
+        *space == Space::Unstated || *is_constexpr && is_used
+    };
+
     let (mut probes, mut edits) = (Vec::new(), vec![Vec::new(); files.len()]);
     let breaks =
         |file: &SourceFile| Vec::from_iter(file.text.match_indices('\n').map(|(at, _)| at));
@@ -84,7 +113,7 @@ fn rewrite(build: &Build, units: &[Sources]) -> (Vec<Probe>, HashMap<PathBuf, St
         let line = breaks[file].partition_point(|&at| at < shown_at) as u32 + 1;
         probes.push(Probe {
             place: Place { file: files[file].1.path.clone(), line },
-            doubtful_function: found.functions[function].is_doubtful().then_some(function),
+            doubtful_function: is_doubtful(&found.functions[function]).then_some(function),
         });
     }
     for (file, bytes) in found.loop_hints {

@@ -94,6 +94,7 @@ fn only_what_may_run_on_the_device_has_probes() {
          __device__ S operator+(S o) const { @return o; } }; } }
          __constant__ int table[] = {1, 2}; __device__ struct { int a; } state;
          inline int f() { @?return 1; } constexpr __device__ int c() { @?return 2; }
+         float sized[c()]; constexpr __device__ int unused() { @return 3; }
          int main() { each([=] __device__ (int i) { @y[i] = 0; }); return 0; }",
     );
 }
@@ -113,9 +114,9 @@ fn a_loop_counts_at_its_own_line_and_loses_its_pragma() {
     let text = "#define U _Pragma(\"unroll\")\n__global__ void k() {\n#pragma unroll \\\n4\n\
                 for (;;) {}\nU\nfor (;;) {}\n}";
     let mut units = [unit(&[("/k.cu", text)])];
-    let probes = insert(&Build::default(), &mut units);
+    let probes = insert(&mut Build::default(), &mut units);
     assert_eq!(Vec::from_iter(probes.iter().map(|probe| probe.place.line)), [5, 7]);
-    assert!(!units[0].main().text.contains("#pragma"));
+    assert!(!units[0].files[1].text.contains("#pragma"));
 }
 
 const PIECES: &str = "( ) { } [ ] [[ ]] < > ; , : :: = ? x M f() if else for do while case struct \

@@ -28,16 +28,9 @@ pub(super) struct Function {
     pub space: Space,
     /// `None` if code can call it without naming it.
     pub name: Option<String>,
-    is_constexpr: bool,
+    pub is_constexpr: bool,
     /// The words in its body.
     pub words: HashSet<String>,
-}
-
-impl Function {
-    /// Whether it may be in use and yet never run on the device.
-    pub fn is_doubtful(&self) -> bool {
-        self.space == Space::Unstated || self.is_constexpr
-    }
 }
 
 pub(super) struct Statement {

@@ -19,7 +19,7 @@ pub struct Counts {
 
 impl Counts {
     /// Puts probes into C++ sources.
-    pub fn probing(build: &Build, units: &mut [Sources]) -> Self {
+    pub fn probing(build: &mut Build, units: &mut [Sources]) -> Self {
         let files = units.iter().flat_map(|unit| &unit.files);
         let texts = files.map(|file| (file.path.clone(), file.text.clone())).collect();
         Self::new(probes::insert(build, units), texts)

@@ -139,11 +139,11 @@ impl Task<'_> {
 
     /// The build with probes, unless there is nothing to run on it.
     fn prepare(&self, counts: &mut Counts) -> Result<Option<Prepared<'_>>, Stopped> {
-        let build = self.test.build(self.backend.target())?;
+        let mut build = self.test.build(self.backend.target())?;
         let mut units = [sources::gather(&build.source, &build.include, &build.defines)?];
         let digest = units[0].digest();
         if !build.is_prebuilt() {
-            *counts = Counts::probing(&build, &mut units);
+            *counts = Counts::probing(&mut build, &mut units);
         }
         if self.result.cases == 0 || build.compiler.as_deref() == Some(Build::HOST_COMPILER) {
             return Ok(None);

@@ -26,11 +26,11 @@ fn run(
     stdin: &[u8],
     counts: &mut Counts,
 ) -> Result<(), Stopped> {
-    let Some((build, mut units)) = sources(job, backend)? else {
+    let Some((mut build, mut units)) = sources(job, backend)? else {
         let why = "the program is built already, and coverage needs its source";
         return Err(Fault::new(Kind::Unsupported, why).into());
     };
-    *counts = Counts::probing(&build, &mut units);
+    *counts = Counts::probing(&mut build, &mut units);
     if result.kind == Some(Kind::Timeout) {
         return Err(coverage::unfinished());
     } else if result.launches.unwrap_or(0) == 0 {

@@ -25,6 +25,32 @@ with warpdiff.triton.on(sys.argv[1], save="kernels", ulp=1):
     scale[(1,)](x, (x - 1) * -0.5, 100, -0.5, BLOCK=128, T=tl.float32)
 """
 
+BRANCHES = """
+import triton, triton.language as tl
+
+@triton.jit
+def uncalled(x):
+    return x
+
+@triton.jit
+def fill(y, n,
+         BLOCK: tl.constexpr):
+    "Line 11."
+    value = 1.0
+    if n > 100000:
+        value = 2.0
+    if BLOCK == 7:
+        value = 3.0
+    tl.store(y + tl.arange(0, BLOCK), value)
+"""
+
+BRANCHES_SPEC = """
+source = "branches.py"
+defines = { y = "*fp32", n = "i32", BLOCK = "32" }
+buffers = { y = { role = "out", dtype = "f32", shape = [32] } }
+launch = [{ kernel = "fill", grid = [1], block = [128], args = ["y", "i32(5)", "null", "null"] }]
+"""
+
 TESTS = """
 import numpy as np, pytest, triton, triton.language as tl
 
@@ -88,6 +114,16 @@ def test_a_saved_launch_has_a_golden_and_follows_its_source(run, tmp_path):
     failed = run(_client.program(), "run", "--backend", "sim:gfx942")
     assert failed.returncode == 1
     assert "y: 100 of 100 elements over 1 ULP" in failed.stdout and "script.py:5" in failed.stdout
+
+
+def test_coverage_shows_the_branches_that_no_case_takes(run, tmp_path):
+    (tmp_path / "branches.py").write_text(BRANCHES)
+    (tmp_path / "fill.kernel.toml").write_text(BRANCHES_SPEC)
+    flags = ["--reference", "sim:sm_90", "--backend", "sim:sm_90", "--cases", "1"]
+    ended = run(_client.program(), "fuzz", "fill.kernel.toml", *flags, "--coverage", "lcov.info")
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    counts = [it for it in (tmp_path / "lcov.info").read_text().split() if it.startswith("DA:")]
+    assert counts == ["DA:6,0", "DA:12,1", "DA:13,1", "DA:14,0", "DA:15,1", "DA:16,0", "DA:17,1"]
 
 
 def test_a_suites_results_reach_junit_and_the_matrix(run, tmp_path, check_report):

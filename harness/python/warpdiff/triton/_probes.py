@@ -18,7 +18,6 @@ from ._patch import patched
 _PROBE = "warpdiff_probe"
 
 
-@triton.jit  # type: ignore[untyped-decorator]
 def _probe(address: tl.constexpr) -> None:
     tl.store(tl.full([], address, tl.int64).to(tl.pointer_type(tl.int32)), 1)
 
@@ -32,7 +31,7 @@ class Probes:
 
     def __init__(self, marks: int, source: Path) -> None:
         self._marks, self._source = marks, source
-        self._parse = JITFunction.parse
+        self._parse, self._probe = JITFunction.parse, triton.jit(_probe)
         self._indices: dict[tuple[str, int, int], int] = {}
 
     def places(self) -> list[Json]:
@@ -67,7 +66,7 @@ class Probes:
         tree, file = self._parse(function), function.fn.__code__.co_filename
         if not self._is_users(Path(file)):
             return tree
-        function.fn.__globals__[_PROBE] = _probe
+        function.fn.__globals__[_PROBE] = self._probe
         # Triton's text starts at `def`, past any decorators.
         lines, first = inspect.getsourcelines(function.fn)
         above = first - 1 + next(n for n, it in enumerate(lines) if it.lstrip().startswith("def "))
@@ -83,5 +82,7 @@ class Probes:
         for node in list(ast.walk(tree.body[0])):
             for field in ("body", "orelse"):
                 if isinstance(block := getattr(node, field, None), list):
-                    block[:] = [s for it in block for s in ([probe(it), it] if _is_code(it) else [it])]
+                    block[:] = [
+                        s for it in block for s in ([probe(it), it] if _is_code(it) else [it])
+                    ]
         return tree

@@ -9,7 +9,7 @@ use crate::words;
 use warpdiff_results::{Coverage, CoveredLine};
 
 /// The most places that the summary names.
-const NAMED: usize = 5;
+const NAMED: usize = 3;
 
 /// How much of a line ran, on all backends together.
 #[derive(Clone, Copy, PartialEq, Eq)]

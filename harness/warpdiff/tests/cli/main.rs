@@ -12,6 +12,7 @@ mod clang;
 mod compatibility;
 mod compilers;
 mod conformance;
+mod coverage;
 mod cpu_calls;
 mod diff;
 mod durability;
