@@ -2,7 +2,7 @@
 
 use crate::page::{BAD, BOLD, DIM, GOOD, Line, NOTICE};
 use warpdiff_results::{Problem, ProblemKind, Status, TestResult};
-use warpdiff_suite::Params;
+pub(crate) use warpdiff_suite::describe_params as params;
 
 /// `8,388,608`.
 pub(crate) fn grouped(n: u64) -> String {
@@ -78,11 +78,6 @@ pub(crate) fn duration(seconds: f64) -> String {
         ..60_000 => format!("{seconds:.2} s"),
         ms => format!("{} min {:02} s", ms / 60_000, ms / 1_000 % 60),
     }
-}
-
-/// `rows=1 cols=33`.
-pub(crate) fn params(params: &Params) -> String {
-    params.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 /// `PASS`, `FAIL`…
