@@ -45,6 +45,14 @@ pub fn dump(bytes: &[u8]) -> bool {
     warpdiff_engine::is_run(bytes)
 }
 
+/// A tensor's name, which is also tried as a pattern. This says whether it gives a step.
+pub fn tensor_name(bytes: &[u8]) -> bool {
+    std::str::from_utf8(bytes).is_ok_and(|name| {
+        let is_pattern = warpdiff_engine::NamedTolerance::new(name, Default::default()).is_ok();
+        warpdiff_engine::has_step(name) && is_pattern
+    })
+}
+
 /// A file of tensors in any format, whose small tensors are also read.
 pub fn tensor_file(bytes: &[u8]) -> bool {
     use warpdiff_numerics::files::{Contents, Stored, open_bytes};
@@ -230,6 +238,13 @@ mod tests {
     fn damaged_debugging_information_gives_sound_types_or_none() {
         let seed = include_bytes!("../seeds/host_types/kernel.so");
         survives(super::host_types, vec![seed], vec![0, 1, 0x13, 0x40, 0x7f, 0x80, 0xff]);
+    }
+
+    #[test]
+    fn a_damaged_name_of_a_tensor_has_a_step_or_none() {
+        let seed = include_bytes!("../seeds/tensor_name/layer");
+        assert!(super::tensor_name(seed));
+        survives(super::tensor_name, vec![seed], b"0123456789/._-*?\\[".to_vec());
     }
 
     #[test]

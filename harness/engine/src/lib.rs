@@ -55,7 +55,7 @@ pub use calibrate::calibrate;
 pub use check::{ARCHITECTURES, check};
 pub use checkout::{Subject, with_checkout};
 pub use context::{Context, Options, path_argument};
-pub use diff::{Array, Diff, NAMED_DTYPES, compare_arrays, diff};
+pub use diff::{Array, Diff, NAMED_DTYPES, NamedTolerance, compare_arrays, diff, has_step};
 pub use doctor::doctor;
 pub use exec::{Exec, Rules, exec, is_run};
 pub use explain::explain;

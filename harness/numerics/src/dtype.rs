@@ -97,6 +97,23 @@ impl Dtype {
     pub fn exponent_and_mantissa(self) -> Option<(u32, u32)> {
         self.layout().map(|layout| (layout.sign.ilog2() - layout.mantissa, layout.mantissa))
     }
+    /// Of two floating-point types, the one with fewer digits; `other` if they have as many.
+    pub fn coarser(self, other: Self) -> Self {
+        if self.ulp_at(1.0) > other.ulp_at(1.0) { self } else { other }
+    }
+    /// The type in which the bits of this one and of `other` are shown side by side. Unless both
+    /// are FP8, it holds every value of either.
+    pub fn common(self, other: Self) -> Self {
+        match self == other || self.is_fp8() && other.is_fp8() {
+            true => other,
+            false if self.size() == 8 || other.size() == 8 => Self::F64,
+            false => Self::F32,
+        }
+    }
+    /// Half the gap between 1 and the next value: the most that rounding changes a value, as a share.
+    pub fn roundoff(self) -> f64 {
+        self.ulp_at(1.0) / 2.0
+    }
     /// The least and greatest value of an integer type or `bool`.
     #[inline]
     pub fn int_range(self) -> Option<(i128, i128)> {

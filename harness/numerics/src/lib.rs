@@ -5,6 +5,7 @@
 //! and writes `.npy` and `.safetensors`, and reads `.npz` and `.pt`, within the [`limits`].
 //! [`memory`] is where the bytes of large tensors are kept. A [`Sample`] stands in for one that is
 //! too large to store. [`matrix`] is the arithmetic of matrix units.
+//! [`statistics`] describe an error as a whole.
 //!
 //! It knows nothing of GPUs, and uses no other crate of warpdiff's. Internal to warpdiff: this API
 //! may change in any release.
@@ -20,6 +21,7 @@ pub mod limits;
 pub mod matrix;
 pub mod memory;
 mod sample;
+pub mod statistics;
 mod tensor;
 mod tolerance;
 
@@ -33,5 +35,5 @@ pub use layout::{binade, sum_to_odd};
 pub use sample::{
     BadSample, NonFinite, Rest, Sample, SampleComparison, SampleView, compare_samples,
 };
-pub use tensor::{Tensor, TensorView, WrongLength};
+pub use tensor::{Tensor, TensorView, WrongLength, coordinates};
 pub use tolerance::{Outliers, Scale, Tolerance};

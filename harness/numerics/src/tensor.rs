@@ -72,7 +72,7 @@ pub(crate) fn byte_len(dtype: Dtype, shape: &[usize]) -> Option<usize> {
 }
 
 /// The coordinates of a flat index.
-pub(crate) fn coordinates(shape: &[usize], mut index: usize) -> Vec<usize> {
+pub fn coordinates(shape: &[usize], mut index: usize) -> Vec<usize> {
     let mut coordinates = vec![0; shape.len()];
     for (coordinate, &axis) in coordinates.iter_mut().zip(shape).rev() {
         *coordinate = index % axis.max(1);

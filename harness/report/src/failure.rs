@@ -4,7 +4,7 @@ use crate::comparison::{self, shown_elements, verdict};
 use crate::limit::Limit;
 use crate::page::{BOLD, DIM, Line, Page};
 use crate::text::{Folder, log_lines};
-use crate::{investigation, words};
+use crate::{investigation, tensors, words};
 use warpdiff_results::TestResult;
 
 /// How many of a tensor's worst elements are shown bit by bit, where logs are cut.
@@ -33,7 +33,9 @@ pub(crate) fn full(result: &TestResult, detail: Detail) -> Page {
     } else if let Some(kind) = kind {
         page.push(Line::indented(2).styled(BOLD, kind.name()));
     }
-    for buffer in &result.buffers {
+    row(&mut page, "error", &tensors::likeness(result));
+    row(&mut page, "noise", &tensors::noise(result));
+    for buffer in result.buffers.iter().filter(|_| !tensors::is_within_noise(result)) {
         match result.diff.elements {
             Some(_) if detail.message == Limit::NONE => {
                 comparison::tensor(&mut page, buffer, usize::MAX)

@@ -139,6 +139,8 @@ fn facts(result: &TestResult, folder: &Folder) -> Page {
     fact("relative time", &crate::matrix::relative_time(result).unwrap_or_default());
     fact("cases", &result.cases.to_string());
     fact("max ULP", &words::max_ulp(result).unwrap_or_default());
+    fact("error", &crate::tensors::likeness(result));
+    fact("noise", &crate::tensors::noise(result));
     fact("sampled", &words::sampled(result));
     fact("against", result.reference.as_deref().unwrap_or_default());
     fact("kernels", crate::check::kernels(result, 0).plain().trim_end());

@@ -33,6 +33,7 @@ mod origin;
 mod page;
 mod qualification;
 mod scaffold;
+mod tensors;
 mod terminal;
 mod text;
 mod words;

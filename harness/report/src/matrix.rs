@@ -1,6 +1,6 @@
 //! A report as a table of tests and backends, which the terminal, Markdown and HTML all show.
 
-use crate::{investigation, words};
+use crate::{investigation, tensors, words};
 use indexmap::{IndexMap, IndexSet};
 use warpdiff_results::{Report, Status, TestResult};
 
@@ -56,8 +56,12 @@ pub(crate) fn figures(result: &TestResult) -> String {
     let mut parts = Vec::from_iter(result.kind.map(|kind| kind.to_string()));
     match &result.bench.timing {
         Some(timing) => parts.push(investigation::short_time(timing.median)),
-        None => parts.extend(words::max_ulp(result).map(|max| format!("{max} ULP"))),
+        None => {
+            let ulp = words::max_ulp(result).map(|max| format!("{max} ULP"));
+            parts.extend(tensors::excess(result).or(ulp));
+        }
     }
+    parts.extend(tensors::l2(result));
     parts.extend(is_partial(result).then(|| "sampled".to_owned()));
     parts.extend(relative_time(result));
     parts.extend(result.causes.iter().cloned());
@@ -88,11 +92,18 @@ pub(crate) fn machines(results: &[&TestResult]) -> String {
 
 /// Where `diff` first found a difference, in a line or two.
 pub(crate) fn divergence(report: &Report) -> Vec<(&'static str, &str)> {
+    match &report.first_suspect {
+        Some(Some(suspect)) => return vec![("first suspect", suspect)],
+        Some(None) => return Vec::new(),
+        None => {}
+    }
     if report.results.len() < 2 {
         return Vec::new();
     }
     let failing = report.first_failing.as_deref();
     let differing = report.first_differing.as_deref().filter(|&name| Some(name) != failing);
     let lines = [("first with other bits", differing), ("first to diverge", failing)];
-    lines.into_iter().filter_map(|(what, name)| Some((what, name?))).collect()
+    let jump = report.results.iter().find(|result| result.diff.jumps && report.command == "diff");
+    let lines = lines.into_iter().chain([("first jump", jump.map(|result| &*result.test))]);
+    lines.filter_map(|(what, name)| Some((what, name?))).collect()
 }

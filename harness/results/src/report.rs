@@ -1,7 +1,7 @@
 //! All that one command found, and the exit status that follows from it.
 
 use crate::{Checkout, Coverage, Invocation, PortSummary, Status, TestResult};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::borrow::Cow;
 use warpdiff_hal::Kind;
 
@@ -60,8 +60,16 @@ pub struct Report {
     /// Which lines of device code ran, if that was asked for and an emulator recorded any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// From `diff --noise` alone: the first tensor that fails, if any does.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    pub first_suspect: Option<Option<String>>,
     /// Wall-clock time.
     pub seconds: f64,
+}
+
+/// Tells a field that is null from one that is absent.
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(field).map(Some)
 }
 
 /// Something that went wrong outside any one test.

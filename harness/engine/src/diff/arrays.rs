@@ -1,6 +1,6 @@
 //! Comparing two arrays that are in memory, as `diff` does those in files.
 
-use super::pair::{Content, are_flavours, compared, lack_of_numbers, unlike};
+use super::pair::{Content, are_flavours, compared, lack_of_numbers, other_dtype, unlike};
 use warpdiff_numerics::{TensorView, Tolerance, compare_and_survey, compare_to_truth};
 use warpdiff_results::TestResult;
 
@@ -39,7 +39,7 @@ pub fn compare_arrays(
         && found.dtype.is_float()
         && wanted.dtype.size() > found.dtype.size();
     if names[0] != names[1] && !flavours && !is_wider {
-        return Ok(unlike(format!("expected the dtype {}, got {}", names[0], names[1])));
+        return Ok(unlike(other_dtype(&names)));
     }
     if wanted.shape != found.shape {
         return Ok(unlike(format!("expected the shape {:?}, got {:?}", wanted.shape, found.shape)));
@@ -60,5 +60,5 @@ pub fn compare_arrays(
         flavours.then(|| format!("{} and {} were compared by value", names[0], names[1])),
         found.is_empty().then(|| "both are empty, so only their shapes and dtypes agree".into()),
     ];
-    Ok(compared(name, found.dtype, tolerance, comparison, warnings))
+    Ok(compared(name, [found.dtype; 2], tolerance, comparison, warnings))
 }

@@ -1,38 +1,42 @@
 //! `diff`: compare tensors that any program saved. It needs no project and no worker.
+//!
+//! `pairing` lists the tensors in their order of execution, and `pair` compares each under its
+//! tolerance. With `--noise`, `noise` gives the verdicts; without, `jumps` says where to look.
 
 mod arrays;
 mod goldens;
+mod jumps;
 mod natural;
+mod noise;
 mod pair;
+mod pairing;
+mod patterns;
+mod reader;
+mod rounding;
 mod samples;
+mod steps;
 mod tensor_set;
 
 pub use arrays::{Array, compare_arrays};
+pub use patterns::NamedTolerance;
+pub use steps::has_step;
 
 use goldens::Cases;
-use natural::Natural;
-use pair::Lookup;
+use pairing::Entry;
 use rayon::prelude::*;
 use samples::Samples;
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Instant;
-use tensor_set::TensorSet;
 pub(crate) use tensor_set::is_tensor_file;
 use warpdiff_numerics::{Dtype, Tolerance};
-use warpdiff_results::{Problem, ProblemKind, Progress, Report, Status, TestResult};
+use warpdiff_results::{DiffPart, Progress, Report, Status, TestResult};
 
 /// Tensors that are compared at once. Each holds a piece of either side in memory.
 const AT_ONCE: usize = 8;
-/// The most files that a warning names.
-const NAMED_FILES: usize = 3;
 
 /// Why `--dtype` takes no other.
 pub const NAMED_DTYPES: &str =
     "files name every dtype but bf16, f8e4m3, f8e5m2, f8e4m3fnuz and f8e5m2fnuz";
-
-/// A name, and what each side has under it.
-type Pair = (String, Lookup, Lookup);
 
 /// What to compare, and how.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +45,12 @@ pub struct Diff {
     pub want: PathBuf,
     /// The one under test.
     pub got: PathBuf,
-    /// For every tensor.
+    /// Runs that differ from `want` only harmlessly.
+    pub noise: Vec<PathBuf>,
+    /// For every tensor that has no other.
     pub tolerance: Tolerance,
+    /// The last that covers a tensor takes the place of `tolerance` and of the noise.
+    pub tolerances: Vec<NamedTolerance>,
     /// What raw bytes and unsigned integers of these sizes hold.
     pub dtypes: Vec<Dtype>,
     /// A tensor's name must contain one of these, if there are any.
@@ -53,20 +61,36 @@ pub struct Diff {
     pub label: Option<String>,
 }
 
-/// Gives a result for each tensor of either side, in the natural order of the names.
+impl Diff {
+    /// The tolerance that a tensor has by its name.
+    fn tolerance_for(&self, entry: &Entry) -> Option<&Tolerance> {
+        self.tolerances.iter().rfind(|named| named.covers(entry)).map(|named| &named.tolerance)
+    }
+}
+
+/// Gives a result for each tensor of either side.
 pub fn diff(plan: &Diff, progress: &dyn Progress) -> Report {
     let start = Instant::now();
-    if let Some(report) = crate::exec::diff_dumps(plan, progress) {
-        return Report { seconds: start.elapsed().as_secs_f64(), ..report };
-    }
-    let mut report = Report { command: "diff".into(), ..Report::default() };
+    let report = crate::exec::diff_dumps(plan, progress).unwrap_or_else(|| tensors(plan, progress));
+    Report { seconds: start.elapsed().as_secs_f64(), ..report }
+}
+
+fn tensors(plan: &Diff, progress: &dyn Progress) -> Report {
+    let first_suspect = (!plan.noise.is_empty()).then_some(None);
+    let mut report = Report { command: "diff".into(), first_suspect, ..Report::default() };
     let mut samples = Samples::default();
-    match pairs(plan, &mut samples, &mut report.warnings) {
-        Ok((pairs, cases)) => {
-            report.results = judge_all(plan, &pairs, (&cases, &samples), progress)
-        }
-        Err(problem) => report.problems.push(problem),
+    let (entries, cases) = match pairing::entries(plan, &mut samples, &mut report.warnings) {
+        Ok(found) => found,
+        Err(problem) => return Report { problems: vec![problem], ..report },
+    };
+    progress.begin(entries.len());
+    let noise = (!plan.noise.is_empty()).then(|| noise::Judge::new(plan, &samples, &entries));
+    report.results = judge_all(plan, &entries, (&cases, &samples), noise.as_ref(), progress);
+    match noise {
+        Some(noise) => noise.finish(&entries, &mut report),
+        None => note_jumps(&entries, &mut report),
     }
+
     let first = |wanted: fn(&TestResult) -> bool| {
         report.results.iter().find(|result| wanted(result)).map(|result| result.test.clone())
     };
@@ -77,97 +101,56 @@ pub fn diff(plan: &Diff, progress: &dyn Progress) -> Report {
             || found.any(|found| found.identical < found.elements)
             || result.sampled.is_some_and(|sampled| sampled.is_partial())
     });
-    if !report.results.is_empty()
-        && report.results.iter().all(|result| result.diff.elements == Some(0))
-    {
+    if report.results.iter().all(|result| result.diff.elements == Some(0)) {
         report.warnings.push("every tensor is empty, so only shapes and dtypes agree".into());
     }
-    report.seconds = start.elapsed().as_secs_f64();
     report
 }
 
 fn judge_all(
     plan: &Diff,
-    pairs: &[Pair],
+    entries: &[Entry],
     (cases, samples): (&Cases, &Samples),
+    noise: Option<&noise::Judge>,
     progress: &dyn Progress,
 ) -> Vec<TestResult> {
-    let judge = |(name, want, got): &Pair| {
+    let is_stated = plan.tolerance != Tolerance::default();
+    let compare = |&(at, entry): &(usize, &Entry)| {
         let start = Instant::now();
-        let result = pair::judge(plan, (name, samples), want.clone(), got.clone());
-        let seconds = start.elapsed().as_secs_f64();
-        let params = cases.params(name);
-        TestResult { test: name.clone(), label: plan.label.clone(), params, seconds, ..result }
+        let of_noise = noise.filter(|_| !is_stated).and_then(|noise| noise.tolerance(at));
+        let tolerance = plan.tolerance_for(entry).or(of_noise).unwrap_or(&plan.tolerance);
+        let result = pair::judge(plan, tolerance, entry, samples);
+        let (series, step) = (Some(entry.stamp.series.clone()), entry.stamp.step());
+        let result = TestResult {
+            test: entry.name.clone(),
+            label: plan.label.clone(),
+            params: cases.params(&entry.name),
+            diff: DiffPart { series, step, ..result.diff },
+            seconds: start.elapsed().as_secs_f64(),
+            ..result
+        };
+        (at, result)
     };
-    progress.begin(pairs.len());
-    let groups = pairs.chunks(AT_ONCE);
-    let results = groups.flat_map(|group| group.par_iter().map(judge).collect::<Vec<_>>());
-    results.inspect(|result| progress.finished(result)).collect()
-}
-
-fn pairs(
-    plan: &Diff,
-    samples: &mut Samples,
-    warnings: &mut Vec<String>,
-) -> Result<(Vec<Pair>, Cases), Problem> {
-    if plan.dtypes.iter().any(|dtype| *dtype != Dtype::Bf16 && !dtype.is_fp8()) {
-        return Err(Problem::usage(format!("--dtype: {NAMED_DTYPES}")));
-    }
-    if !plan.ignored.is_empty() {
-        return Err(Problem::usage(
-            "--ignore is for two dumps of `exec`\nhelp: choose tensors with --filter",
-        ));
-    }
-    let (want, got) = rayon::join(|| TensorSet::open(&plan.want), || TensorSet::open(&plan.got));
-    let (mut want, mut got) = (want.map_err(Problem::usage)?, got.map_err(Problem::usage)?);
-    let nothing = |message| Problem { kind: ProblemKind::NothingCompared, backend: None, message };
-    for (side, path) in [(&want, &plan.want), (&got, &plan.got)] {
-        if side.tensors.is_empty() {
-            return Err(nothing(format!("there is no tensor in {}", path.display())));
+    let mut has_suspect = false;
+    let decide = |(at, mut result): (usize, TestResult)| {
+        if let Some(noise) = noise {
+            let is_excused = is_stated && result.status == Status::Pass;
+            noise.decide(at, &mut result, is_excused, has_suspect);
+            has_suspect |= result.status == Status::Fail;
         }
-        samples.note(path, side);
-    }
-    let files = want.ignored.iter().chain(&got.ignored).map(|file| file.display().to_string());
-    warnings.extend(passed_over(".npy, .npz, .safetensors and .pt files", files));
-    let others = BTreeSet::from_iter(want.others.iter().chain(&got.others).cloned());
-    warnings.extend(passed_over("tensors and numbers", others.into_iter()));
-    let cases = goldens::pair(&mut want, &mut got, warnings);
-    if got.nameless {
-        name_after(&mut got, &want);
-    } else if want.nameless {
-        name_after(&mut want, &got);
-    }
-
-    let names: BTreeSet<Natural> = want.tensors.keys().chain(got.tensors.keys()).cloned().collect();
-    let matches = |filter: &String, key: &Natural| key.name.contains(filter.as_str());
-    let is_idle = |filter: &&String| !names.iter().any(|key| matches(filter, key));
-    if let Some(idle) = plan.filters.iter().find(is_idle) {
-        return Err(nothing(format!("--filter {idle} matches none of the tensors' names")));
-    }
-    let selected = names.into_iter().filter(|key| {
-        plan.filters.is_empty() || plan.filters.iter().any(|filter| matches(filter, key))
-    });
-    let pair = |key: Natural| {
-        let (want, got) = (want.tensors.remove(&key), got.tensors.remove(&key));
-        (key.name, want, got)
+        progress.finished(&result);
+        result
     };
-    Ok((selected.map(pair).collect(), cases))
+    let entries = Vec::from_iter(entries.iter().enumerate());
+    let groups = entries.chunks(AT_ONCE);
+    groups.flat_map(|group| group.par_iter().map(compare).collect::<Vec<_>>()).map(decide).collect()
 }
 
-/// A `.npy` file is compared with the other side's tensor, if that has just one.
-fn name_after(nameless: &mut TensorSet, other: &TensorSet) {
-    if let Some(name) = other.tensors.keys().next().filter(|_| other.tensors.len() == 1)
-        && let Some((_, stored)) = nameless.tensors.pop_first()
-    {
-        nameless.tensors.insert(name.clone(), stored);
-    }
-}
-
-/// A warning that names the first few of what was passed over.
-fn passed_over(compared: &str, all: impl Iterator<Item = String>) -> Option<String> {
-    let all = Vec::from_iter(all);
-    let (names, rest) = all.split_at(all.len().min(NAMED_FILES));
-    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    (!all.is_empty())
-        .then(|| format!("only {compared} were compared, not {}{more}", names.join(", ")))
+fn note_jumps(entries: &[Entry], report: &mut Report) {
+    let errors = Vec::from_iter(report.results.iter().map(|result| result.diff.relative_l2));
+    let found = jumps::find(entries, &errors);
+    found.iter().for_each(|jump| report.results[jump.at].diff.jumps = true);
+    report.warnings.extend(jumps::describe(entries, &found).map(|jump| {
+        format!("the relative L2 error {jump}\nhelp: --noise tells a fault from harmless drift")
+    }));
 }

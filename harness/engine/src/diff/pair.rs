@@ -1,33 +1,24 @@
 //! Comparing the two tensors that have one name.
 
-use super::Diff;
 use super::samples::{self, Samples};
-use super::tensor_set::at;
+use super::{Diff, Entry, reader};
 use warpdiff_hal::Kind;
-use warpdiff_numerics::files::{Description, Form, Pieces, Stored};
-use warpdiff_numerics::{Comparison, Dtype, Piecewise, Sample, TensorView, Tolerance};
+use warpdiff_numerics::files::{Description, Form, Stored};
+use warpdiff_numerics::statistics::Likeness;
+use warpdiff_numerics::{Comparison, Dtype, Piecewise, TensorView, Tolerance};
 use warpdiff_results::{BufferResult, DiffPart, Status, TestResult};
-
-/// Elements that are read at a time in search of a scale.
-const SEARCHED: usize = 1 << 20;
 
 /// What a file or folder has under a name: nothing, a tensor, or why that is unreadable.
 pub type Lookup = Option<Result<Stored, String>>;
 
 /// The result for one pair of tensors. The caller fills in its name.
-pub fn judge(
-    plan: &Diff,
-    (name, samples): (&str, &Samples),
-    want: Lookup,
-    got: Lookup,
-) -> TestResult {
-    let outcome = match (want, got) {
+pub fn judge(plan: &Diff, tolerance: &Tolerance, entry: &Entry, samples: &Samples) -> TestResult {
+    let outcome = match (entry.want.clone(), entry.got.clone()) {
         (Some(Err(why)), _) | (_, Some(Err(why))) => Err(why),
         (None, _) => Ok(unlike(format!("it is missing from {}", plan.want.display()))),
         (_, None) => Ok(unlike(format!("it is missing from {}", plan.got.display()))),
         (Some(Ok(want)), Some(Ok(got))) => {
-            let samples = [&want, &got].map(|stored| samples.get(name, stored));
-            compare(plan, samples, want, got)
+            compare(plan, tolerance, (&entry.name, samples), want, got)
         }
     };
     outcome.unwrap_or_else(|why| TestResult {
@@ -44,17 +35,20 @@ pub(super) fn unlike(why: String) -> TestResult {
 
 fn compare(
     plan: &Diff,
-    samples: [Option<&Sample>; 2],
+    tolerance: &Tolerance,
+    (name, known): (&str, &Samples),
     mut want: Stored,
     mut got: Stored,
 ) -> Result<TestResult, String> {
-    name_dtypes(plan, &mut want.description, &mut got.description);
+    let aligned = align(plan, &mut want.description, &mut got.description);
     let (wanted, found) = (&want.description, &got.description);
-    let flavours = are_flavours(wanted.dtype, found.dtype);
     let names = [wanted, found].map(Description::dtype_name);
-    if names[0] != names[1] && !flavours {
-        return Ok(unlike(format!("expected the dtype {}, got {}", names[0], names[1])));
+    // Other dtypes have no bits in common, and a golden's are those of its spec.
+    let must_be_alike = tolerance.bitwise || known.is_golden(&want) || known.is_golden(&got);
+    if names[0] != names[1] && !are_flavours(wanted.dtype, found.dtype) && must_be_alike {
+        return Ok(unlike(other_dtype(&names)));
     }
+    let samples = [&want, &got].map(|stored| known.get(name, stored));
     if let Some(sample) = samples[0].or(samples[1]) {
         let shapes = [(samples[0], wanted), (samples[1], found)]
             .map(|(sample, stored)| sample.map_or(&stored.shape, |sample| &sample.shape));
@@ -63,21 +57,21 @@ fn compare(
         }
         let name = format!("{}{:?}", names[1], sample.shape);
         let sides = ((&want, samples[0]), (&got, samples[1]));
-        return samples::compare(&name, sample, sides, &plan.tolerance);
+        return samples::compare(&name, sample, sides, tolerance);
     }
-    if wanted.shape != found.shape {
-        let [wanted, found] = [wanted, found].map(own_shape);
-        return Ok(unlike(format!("expected the shape {wanted:?}, got {found:?}")));
+    if let Err(why) = aligned {
+        return Ok(unlike(why));
     }
 
     let opaque = matches!(found.form, Form::Opaque(_));
     let unnamed = found.form == Form::Raw && !found.dtype.is_float();
-    let bitwise = plan.tolerance.bitwise || opaque || unnamed;
-    let tolerance = Tolerance { bitwise, ..plan.tolerance.clone() };
-    let (comparison, contents) = in_pieces(&want, &got, &tolerance)?;
+    let bitwise = tolerance.bitwise || opaque || unnamed;
+    let tolerance = Tolerance { bitwise, ..tolerance.clone() };
+    let (comparison, contents, likeness) = in_pieces(&want, &got, &tolerance)?;
     let warnings = [
         lack_of_numbers(contents),
-        flavours.then(|| format!("{} and {} were compared by value", names[0], names[1])),
+        (names[0] != names[1])
+            .then(|| format!("{} and {} were compared by value", names[0], names[1])),
         opaque.then(|| format!("{} was compared as bytes", names[1])),
         unnamed.then(|| {
             "raw bytes were compared bit for bit\nhelp: if they are FP8, name the flavour with \
@@ -86,7 +80,36 @@ fn compare(
         }),
     ];
     let name = format!("{}{:?}", names[1], own_shape(found));
-    Ok(compared(name, found.dtype, &tolerance, comparison, warnings))
+    let mut result = compared(name, [wanted.dtype, found.dtype], &tolerance, comparison, warnings);
+    if !opaque && !unnamed {
+        result.diff.relative_l2 = likeness.relative_l2();
+        (result.diff.cosine, result.diff.slope) = (likeness.cosine(), likeness.slope());
+    }
+    Ok(result)
+}
+
+/// Gives raw bytes their dtypes. An error says why the two tensors' values can't be compared.
+pub(super) fn align(
+    plan: &Diff,
+    want: &mut Description,
+    got: &mut Description,
+) -> Result<(), String> {
+    name_dtypes(plan, want, got);
+    let names = [&*want, got].map(Description::dtype_name);
+    let are_floats = want.dtype.is_float()
+        && got.dtype.is_float()
+        && (want.form == Form::Complex) == (got.form == Form::Complex);
+    if names[0] != names[1] && !are_floats {
+        return Err(other_dtype(&names));
+    }
+    if want.shape != got.shape {
+        return Err(format!("expected the shape {:?}, got {:?}", own_shape(want), own_shape(got)));
+    }
+    Ok(())
+}
+
+pub(super) fn other_dtype([want, got]: &[String; 2]) -> String {
+    format!("expected the dtype {want}, got {got}")
 }
 
 /// Whether these are the two vendors' forms of one FP8 type, which are compared by value.
@@ -97,7 +120,7 @@ pub(super) fn are_flavours(want: Dtype, got: Dtype) -> bool {
 /// The result for a pair that could be compared.
 pub(super) fn compared(
     name: String,
-    dtype: Dtype,
+    [want, got]: [Dtype; 2],
     tolerance: &Tolerance,
     comparison: Comparison,
     warnings: impl IntoIterator<Item = Option<String>>,
@@ -110,12 +133,13 @@ pub(super) fn compared(
         diff: DiffPart {
             elements: Some(comparison.elements),
             mismatches: Some(comparison.mismatches),
+            ..DiffPart::default()
         },
         warnings: warnings.into_iter().flatten().collect(),
         buffers: vec![BufferResult {
             name,
-            dtype,
-            tolerance: tolerance.describe(dtype),
+            dtype: want.common(got),
+            tolerance: tolerance.describe(want.coarser(got)),
             sampled_from: None,
             comparison,
         }],
@@ -188,45 +212,16 @@ fn in_pieces(
     want: &Stored,
     got: &Stored,
     tolerance: &Tolerance,
-) -> Result<(Comparison, [Content; 2]), String> {
-    let read_want = |each: &mut dyn FnMut(&[u8])| -> Result<(), String> {
-        let mut reader = Reader::new(want)?;
-        while let bytes @ [_, ..] = reader.read(SEARCHED)? {
-            each(bytes);
-        }
-        Ok(())
-    };
+) -> Result<(Comparison, [Content; 2], Likeness), String> {
     let dtypes = [want, got].map(|side| side.description.dtype);
+    let read_want = |each: &mut dyn FnMut(&[u8])| reader::read(want, each);
     let mut comparison = Piecewise::new(dtypes, &want.description.shape, tolerance, read_want)?;
-    let length = comparison.piece_len();
-    let (want, got) = rayon::join(|| Reader::new(want), || Reader::new(got));
-    let (mut want, mut got) = (want?, got?);
-    let mut contents = [Content::Empty; 2];
-    loop {
-        let pieces = rayon::join(|| want.read(length), || got.read(length));
-        match (pieces.0?, pieces.1?) {
-            ([], []) => return Ok((comparison.finish(), contents)),
-            (want, got) => {
-                comparison.add(want, got).map_err(|error| error.to_string())?;
-                contents[0].add(dtypes[0], want);
-                contents[1].add(dtypes[1], got);
-            }
-        }
-    }
-}
-
-/// [`Pieces`] whose errors name their file.
-struct Reader<'a> {
-    stored: &'a Stored,
-    pieces: Pieces<'a>,
-}
-
-impl<'a> Reader<'a> {
-    fn new(stored: &'a Stored) -> Result<Self, String> {
-        Ok(Self { stored, pieces: stored.pieces().map_err(|error| at(stored.path(), error))? })
-    }
-
-    fn read(&mut self, elements: usize) -> Result<&[u8], String> {
-        self.pieces.read(elements).map_err(|error| at(self.stored.path(), error))
-    }
+    let (mut contents, mut likeness) = ([Content::Empty; 2], Likeness::default());
+    reader::read_both((want, got), comparison.piece_len(), |want, got| {
+        contents[0].add(dtypes[0], want);
+        contents[1].add(dtypes[1], got);
+        likeness.add(dtypes, want, got);
+        comparison.add(want, got).map_err(|error| error.to_string())
+    })?;
+    Ok((comparison.finish(), contents, likeness))
 }

@@ -13,9 +13,9 @@ use warpdiff_results::{DiffPart, Status, TestResult};
 use warpdiff_suite::golden::Index;
 use warpdiff_suite::walk::has_extension;
 
-/// What each sampled tensor is a sample of, by its file and its key there.
+/// For each file of a golden, what its sampled tensors are samples of, by their keys.
 #[derive(Default)]
-pub struct Samples(HashMap<(PathBuf, String), Sample>);
+pub struct Samples(HashMap<PathBuf, HashMap<String, Sample>>);
 
 impl Samples {
     /// Notes those of a side that was opened at `path`. A case's file does not say that it holds
@@ -31,15 +31,18 @@ impl Samples {
 
     fn add(&mut self, folder: &Path, index: &Index) {
         for case in &index.cases {
-            let samples = case.samples().into_iter();
-            self.0.extend(samples.map(|(key, sample)| ((folder.join(&case.file), key), sample)));
+            self.0.entry(folder.join(&case.file)).or_default().extend(case.samples());
         }
     }
 
     /// That of the tensor with this name, which ends in its key.
     pub fn get(&self, name: &str, stored: &Stored) -> Option<&Sample> {
         let key = name.rsplit('/').next().unwrap_or(name);
-        self.0.get(&(stored.path().to_owned(), key.to_owned()))
+        self.0.get(stored.path())?.get(key)
+    }
+
+    pub fn is_golden(&self, stored: &Stored) -> bool {
+        self.0.contains_key(stored.path())
     }
 }
 
@@ -83,6 +86,7 @@ pub fn compare(
         diff: DiffPart {
             elements: Some(buffer.comparison.elements),
             mismatches: Some(buffer.comparison.mismatches),
+            ..DiffPart::default()
         },
         message: fault.map(|fault| fault.to_string()),
         warnings: Vec::from_iter(warning),

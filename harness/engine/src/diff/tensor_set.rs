@@ -21,6 +21,8 @@ pub fn is_tensor_file(file: &Path) -> bool {
 pub struct TensorSet {
     /// Each tensor, or why it or its whole file can't be read.
     pub tensors: BTreeMap<Natural, Result<Stored, String>>,
+    /// The place of each tensor whose file keeps the order of saving.
+    pub places: HashMap<String, Place>,
     /// Whether it is one file of a bare tensor, whose name says nothing of that.
     pub nameless: bool,
     /// The files in a folder that are not tensor files.
@@ -29,6 +31,14 @@ pub struct TensorSet {
     pub others: Vec<String>,
     /// Each golden, by its folder's path within this one.
     pub goldens: BTreeMap<PathBuf, Index>,
+}
+
+/// Where a tensor is in its file.
+#[derive(Clone)]
+pub struct Place {
+    /// The part of the tensor's name that names the file.
+    pub file: String,
+    pub index: usize,
 }
 
 impl TensorSet {
@@ -82,14 +92,23 @@ impl TensorSet {
             Contents::Array(stored) => {
                 self.insert(prefix.unwrap_or_default().into(), file, Ok(stored));
             }
-            Contents::Named(Named { tensors, others, .. }) => {
+            Contents::Named(Named { tensors, in_order, others }) => {
                 let full = |name| match prefix {
                     Some(prefix) => format!("{prefix}/{name}"),
                     None => name,
                 };
                 self.others.extend(others.into_iter().map(full));
-                for (name, stored) in tensors {
-                    self.insert(full(name), file, stored.map_err(|error| at(file, error)));
+                // A writer that sorts its keys puts `layer10` before `layer2`.
+                let names = || tensors.iter().map(|(name, _)| name);
+                let was_sorted =
+                    names().is_sorted() && !names().cloned().map(Natural::new).is_sorted();
+                for (index, (name, stored)) in tensors.into_iter().enumerate() {
+                    let name = full(name);
+                    if in_order && !was_sorted {
+                        let file = prefix.unwrap_or_default().to_owned();
+                        self.places.insert(name.clone(), Place { file, index });
+                    }
+                    self.insert(name, file, stored.map_err(|error| at(file, error)));
                 }
             }
         }

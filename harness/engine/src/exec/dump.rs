@@ -165,6 +165,10 @@ pub fn diff(plan: &Diff, progress: &dyn Progress) -> Option<Report> {
         );
         return Some(Report::stopped_by("diff", Problem::usage(why)));
     }
+    if !plan.noise.is_empty() || !plan.tolerances.is_empty() {
+        let why = "--noise and --tolerance are for named tensors, and these are dumps of `exec`";
+        return Some(Report::stopped_by("diff", Problem::usage(why)));
+    }
     // A program and its port may have different names.
     if (want.len(), got.len()) == (1, 1) {
         got = want.keys().cloned().zip(got.into_values()).collect();

@@ -51,6 +51,12 @@ pub fn merge(plan: &Merge) -> Merged {
     let inputs::Inputs { reports, problems, kept } =
         inputs::read_all(&plan.paths, plan.json.as_deref(), &plan.outputs);
     let mut merged = Report { command: "report".into(), problems, ..Report::default() };
+    let mut suspects = reports.iter().filter_map(|(_, report)| report.first_suspect.as_ref());
+    // Nothing says which of several reports' suspects came first.
+    merged.first_suspect = match suspects.clone().flatten().next() {
+        Some(_) => only(suspects.flatten()).map(Some),
+        None => suspects.next().cloned(),
+    };
     for (path, report) in reports {
         add(&mut merged, &path, report);
     }

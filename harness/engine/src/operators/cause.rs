@@ -1,6 +1,6 @@
 //! Why a device is further from the truth than rounding explains.
 
-use super::noise::{Distance, Yardstick, in_pieces, roundoff};
+use super::noise::{Distance, Yardstick, in_pieces};
 use super::{Cause, Change, Finding, Output, View};
 use warpdiff_numerics::Dtype;
 
@@ -70,11 +70,11 @@ fn accumulator(
         _ => [Dtype::Bf16, Dtype::F16].into_iter().find(holds)?,
     };
     let terms = yardstick.terms as f64;
-    let stalls = found.gain < 0.0 && terms * roundoff(narrow) >= 1.0 && is_scaled;
+    let stalls = found.gain < 0.0 && terms * narrow.roundoff() >= 1.0 && is_scaled;
     if is_scaled && narrow == got.dtype && !stalls {
         return None;
     }
     let is_everywhere = found.excess.peak <= 4.0 * found.excess.spread;
-    let is_bounded = stalls || found.relative <= (1.0 + terms.sqrt()) * roundoff(narrow);
+    let is_bounded = stalls || found.relative <= (1.0 + terms.sqrt()) * narrow.roundoff();
     (terms > 1.0 && is_everywhere && is_bounded).then_some(narrow)
 }

@@ -6,23 +6,17 @@
 
 use rayon::prelude::*;
 use std::ops::Range;
+use warpdiff_numerics::statistics::MASK;
 use warpdiff_numerics::{Dtype, TensorView};
 
 /// The most elements that share one estimate of the jitter's effect.
 const WINDOW: usize = 4096;
 /// The most elements that are widened at once.
 const PIECE: usize = 1 << 16;
-/// Attention's masks are at least this large. Where the devices agree on one, it sets no scale.
-const MASK: f64 = 9000.0;
 /// Roundings of f32 that any operator may lose, however few its terms.
 const SLACK: f64 = 16.0;
 /// The most roundings by which a long sum may drift.
 const DRIFT: f64 = 512.0;
-
-/// Half the gap between 1 and the next value: the most that rounding changes a value, as a share.
-pub(super) fn roundoff(dtype: Dtype) -> f64 {
-    dtype.ulp_at(1.0) / 2.0
-}
 
 /// What an output's errors are measured against. All of the tensors have one shape.
 #[derive(Clone)]
@@ -141,7 +135,7 @@ impl Yardstick<'_> {
         // Against a truth of zeros, the errors are left as they are.
         let truth_squared = if sums.truth_squared > 0.0 { sums.truth_squared } else { count };
         let gain = sums.error_by_truth / truth_squared;
-        let gain_limit = (2.0 * (roundoff(got.dtype) + self.drift(got.dtype)))
+        let gain_limit = (2.0 * (got.dtype.roundoff() + self.drift(got.dtype)))
             .hypot(5.0 * sums.noise_by_truth_squared.sqrt() / truth_squared);
         // Rounding once gives at most 1 unit. Few elements may all be unlucky.
         let spread_limit = 1.5 + 6.0 / count.sqrt();
@@ -167,7 +161,7 @@ impl Yardstick<'_> {
     /// The share of a value that the arithmetic before the last rounding may lose.
     fn arithmetic(&self, dtype: Dtype) -> f64 {
         let is_double = dtype == Dtype::F64 && self.precision == Dtype::F64;
-        self.slack() * roundoff(if is_double { Dtype::F64 } else { Dtype::F32 })
+        self.slack() * (if is_double { Dtype::F64 } else { Dtype::F32 }).roundoff()
     }
 
     /// The same, as a share of the result itself. Adding like terms in order rounds the same way
@@ -200,7 +194,7 @@ impl Yardstick<'_> {
         let scale = if typical > 0.0 { typical } else { 1.0 };
         let is_ordinary = |at: usize| !is_set_aside(truth[at], got[at], other[at]);
         let jitter = self.jitter_squared(truth, scale, range);
-        let (rounding, arithmetic) = (roundoff(dtype), self.arithmetic(dtype));
+        let (rounding, arithmetic) = (dtype.roundoff(), self.arithmetic(dtype));
         let drift = self.drift(dtype);
         let (largest, least) = (dtype.max_value(), dtype.least_positive() / scale);
         let is_narrow = self.precision.size() < 4;

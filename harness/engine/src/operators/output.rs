@@ -1,7 +1,7 @@
 //! The verdict on one output of an operator.
 
 use super::cause::{DEVICES, blame, explain};
-use super::noise::{Distance, Excess, Yardstick, roundoff};
+use super::noise::{Distance, Excess, Yardstick};
 use super::random::by_distribution;
 use super::{Cause, Change, Finding, Nature, Output, View};
 use warpdiff_numerics::{Dtype, Scale, Tolerance, compare};
@@ -93,7 +93,7 @@ fn illustrative(dtype: Dtype) -> Tolerance {
 
 fn ratio(error: f64, recorded_error: f64, dtypes: [Dtype; 2]) -> f64 {
     // Rounding correctly gives errors of about this share.
-    let floor = dtypes.map(|it| roundoff(if it.is_float() { it } else { Dtype::F32 }) / 2.0);
+    let floor = dtypes.map(|it| (if it.is_float() { it } else { Dtype::F32 }).roundoff() / 2.0);
     let floor = floor[0].max(floor[1]);
     error.max(floor) / recorded_error.max(floor)
 }
@@ -173,7 +173,7 @@ fn is_at_fault(found: Distance, other: Excess, mutual: Option<Distance>, dtype: 
     let mut pairs = found.excess.figures().into_iter().zip(other.figures());
     let is_worse = pairs.any(|(own, other)| own > 1.0 && own > CLEARLY * other);
     let are_unlike = mutual.is_some_and(|mutual| {
-        let loses_half_the_digits = mutual.relative > roundoff(dtype).sqrt();
+        let loses_half_the_digits = mutual.relative > dtype.roundoff().sqrt();
         let is_biased = mutual.excess.gain > 1.0 && mutual.gain.abs() > mutual.relative / 2.0;
         loses_half_the_digits || is_biased
     });

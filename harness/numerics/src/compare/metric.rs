@@ -54,7 +54,7 @@ impl Metric for Floats {
     }
 }
 
-/// Two FP8 flavours, by value, in the steps of whichever is coarser at that magnitude.
+/// Two floating-point types, by value, in the steps of whichever is coarser at that magnitude.
 #[derive(Clone, Copy)]
 pub(super) struct Flavours {
     want: Layout,
@@ -64,16 +64,30 @@ pub(super) struct Flavours {
     epsilon: f64,
     /// Below this power of two, the coarser steps shrink no further.
     lowest_binade: f64,
+    least_normal: f64,
+    /// The part of a step that counts as none.
+    rounding: f64,
 }
 
 impl Flavours {
     pub fn new(want: Layout, got: Layout, bounds: Bounds) -> Self {
         let epsilon = want.epsilon.max(got.epsilon);
         let lowest_binade = want.least_positive.max(got.least_positive) / epsilon;
-        Self { want, got, bounds, epsilon, lowest_binade }
+        let least_normal = want.least_normal.max(got.least_normal);
+        Self { want, got, bounds, epsilon, lowest_binade, least_normal, rounding: 0.5 }
     }
 
-    /// How many coarse steps a value is from zero: a fraction, if only the finer flavour has it.
+    /// The same, for elements that were first widened to this layout.
+    pub fn widened(self, layout: Layout) -> Self {
+        Self { want: layout, got: layout, ..self }
+    }
+
+    /// The same, where any difference is a step at least.
+    pub fn strict(self) -> Self {
+        Self { rounding: 0.0, ..self }
+    }
+
+    /// How many coarse steps a value is from zero: a fraction, if only the finer type has it.
     #[inline(always)]
     fn position(&self, value: f64) -> f64 {
         let binade = binade(value).max(self.lowest_binade);
@@ -87,9 +101,9 @@ impl Metric for Flavours {
     fn judge(&self, want: u64, got: u64, unit: f64) -> Judgement {
         let (want, got) = (self.want.decode(want), self.got.decode(got));
         // Two roundings of one number are up to half a coarse step apart, so halves round down.
-        let steps = ((self.position(got) - self.position(want)).abs() - 0.5).ceil() as u64;
-        let least_normal = self.want.least_normal.max(self.got.least_normal);
-        judge_steps(&self.bounds, [want, got], steps, least_normal, unit)
+        let steps =
+            ((self.position(got) - self.position(want)).abs() - self.rounding).ceil() as u64;
+        judge_steps(&self.bounds, [want, got], steps, self.least_normal, unit)
             .with_identity((want == got) | (want.is_nan() & got.is_nan()), self.bounds.bitwise)
     }
 }

@@ -132,6 +132,34 @@ fn add_alike(
     Ok(())
 }
 
+/// The same for floats of two dtypes, by value. Their bits are kept in the common dtype.
+fn add_unlike(
+    progress: &mut Progress,
+    want: TensorView,
+    got: TensorView,
+    tolerance: &Tolerance,
+) -> Result<(), Incomparable> {
+    let common = want.dtype.common(got.dtype);
+    let [Some(&wanted), Some(&found), Some(&wide)] =
+        [want.dtype, got.dtype, common].map(Dtype::layout)
+    else {
+        return Err(Incomparable::Dtype { want: want.dtype, got: got.dtype });
+    };
+    check_shapes(want, got)?;
+    let bounds = Bounds::new(tolerance, want.dtype.coarser(got.dtype));
+    let metric = Flavours::new(wanted, found, bounds).widened(wide);
+    // `atol` and `rtol` alone are NumPy's test, which allows nothing for rounding.
+    let metric = if tolerance.ulp_bound(common).is_none() { metric.strict() } else { metric };
+    let (want, got) = (want.convert(common), got.convert(common));
+    let units = Units::new(tolerance.scale, want.view(), [wanted, found]);
+    let pair = Pair { want: want.view(), got: got.view(), tolerance, units, shortcut: None };
+    match common.size() {
+        4 => pair.run::<4, 4, _>(metric, progress),
+        _ => pair.run::<8, 8, _>(metric, progress),
+    }
+    Ok(())
+}
+
 fn check_shapes(want: TensorView, got: TensorView) -> Result<(), Incomparable> {
     if want.shape != got.shape {
         return Err(Incomparable::Shape { want: want.shape.to_vec(), got: got.shape.to_vec() });

@@ -1,7 +1,7 @@
 //! Comparing tensors that arrive a piece at a time.
 
 use super::scale::{self, Keep};
-use super::{Comparison, Incomparable, Progress, add_alike, in_effect};
+use super::{Comparison, Incomparable, Progress, add_alike, add_unlike, in_effect};
 use crate::{Dtype, Scale, TensorView, Tolerance};
 
 /// Elements in a piece: enough to share among threads, and few enough to stay in a cache.
@@ -13,7 +13,8 @@ pub(crate) fn magnitude_of(dtype: Dtype, bytes: &[u8]) -> f64 {
 }
 
 /// A comparison of two tensors that are never whole in memory. It gives what [`compare`] would,
-/// and a survey of any difference.
+/// and a survey of any difference. It also takes floats of any two dtypes, and compares them by
+/// value, in the steps of the coarser.
 ///
 /// [`compare`]: super::compare
 pub struct Piecewise {
@@ -75,12 +76,19 @@ impl Piecewise {
         let shape = &[elements / row, row];
         let want = TensorView { dtype: self.dtypes[0], shape, bytes: want };
         let got = TensorView { dtype: self.dtypes[1], shape, bytes: got };
-        add_alike(&mut self.progress, want, got, &self.tolerance)
+        let add = if self.widened().is_some() { add_unlike } else { add_alike };
+        add(&mut self.progress, want, got, &self.tolerance)
+    }
+
+    /// The dtype that both sides are widened to, if they are.
+    fn widened(&self) -> Option<Dtype> {
+        let [want, got] = self.dtypes;
+        Some(want.common(got)).filter(|common| want != got && !common.is_fp8())
     }
 
     /// The result.
     pub fn finish(self) -> Comparison {
-        let [want, got] = self.dtypes;
+        let [want, got] = self.widened().map_or(self.dtypes, |common| [common; 2]);
         self.progress.finish(&self.shape, [want, want, got], &self.tolerance)
     }
 }

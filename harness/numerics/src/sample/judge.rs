@@ -113,7 +113,7 @@ fn compare_runs(
     tolerance: &Tolerance,
 ) -> Result<Comparison, Incomparable> {
     let dtypes = [want.dtype, got.dtype];
-    if want.dtype.size() != got.dtype.size() {
+    if want.dtype != got.dtype && !(want.dtype.is_fp8() && got.dtype.is_fp8()) {
         return Err(Incomparable::Dtype { want: want.dtype, got: got.dtype });
     }
     let Ok(mut pieces) = Piecewise::new(dtypes, want.shape, tolerance, |_| Ok::<_, Infallible>(()));

@@ -6,6 +6,7 @@ mod files;
 mod memory;
 mod reference;
 mod samples;
+mod statistics;
 mod support;
 mod surveys;
 mod tolerances;

@@ -62,7 +62,7 @@ pub(crate) fn summary(coverage: &Coverage) -> String {
     let tally = tally(coverage.files.values().flat_map(|file| file.lines.values()));
     match places.len() {
         0 => tally,
-        ..=NAMED => format!("{tally} (not run: {})", places.join(", ")),
+        1..=NAMED => format!("{tally} (not run: {})", places.join(", ")),
         all => {
             format!("{tally} (not run: {} and {} more)", places[..NAMED].join(", "), all - NAMED)
         }

@@ -4,21 +4,23 @@
 //! every value that they are given.
 
 mod charts;
+mod map;
 mod origin;
 
 use crate::limit::Limit;
 use crate::matrix::{self, Matrix};
 use crate::terminal::render::{self, View};
 use crate::text::{Folder, escape, log_lines};
-use crate::{comparison, investigation, words};
+use crate::{comparison, investigation, tensors, words};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 use std::io;
 use warpdiff_results::{BufferResult, Exit, Report, Status, TestResult};
 
-const TEMPLATES: [(&str, &str); 7] = [
+const TEMPLATES: [(&str, &str); 8] = [
     ("page.html", include_str!("page.html")),
+    ("map.html", include_str!("map.html")),
     ("result.html", include_str!("result.html")),
     ("buffer.html", include_str!("buffer.html")),
     ("coverage.html", include_str!("../coverage/coverage.html")),
@@ -28,6 +30,8 @@ const TEMPLATES: [(&str, &str); 7] = [
 ];
 /// The most results that get charts, the red ones first, so that a browser can open any page.
 const CHARTED: usize = 500;
+/// The same where a map stands for the list of them.
+const CHARTED_BELOW_MAP: usize = 250;
 
 pub(crate) fn render(report: &Report, folder: &Folder) -> io::Result<String> {
     let mut templates = Environment::new();
@@ -57,9 +61,18 @@ fn page(report: &Report, folder: &Folder) -> Value {
     });
     let mut results: Vec<_> = report.results.iter().enumerate().collect();
     results.sort_by_key(|(_, result)| !result.is_red());
-    let results = results.iter().enumerate();
-    let results =
-        results.map(|(at, &(number, outcome))| result(number, outcome, folder, at < CHARTED));
+    let maps = map::maps(report);
+    let (charted, opened) =
+        if maps.is_empty() { (CHARTED, usize::MAX) } else { (CHARTED_BELOW_MAP, 1) };
+    if !maps.is_empty() {
+        let focus = tensors::focus(report, &tensors::of(report)).map(|(number, _)| number);
+        results.sort_by_key(|&(number, _)| Some(number) != focus);
+    }
+    let results = results.iter().enumerate().map(|(at, &(number, outcome))| {
+        let mut shown = result(number, outcome, folder, at < charted);
+        shown["open"] = (shown["open"] == true && at < opened).into();
+        shown
+    });
     let view = View { verbose: false, folder: folder.clone() };
     let divergence = matrix::divergence(report).into_iter();
     json!({
@@ -74,6 +87,7 @@ fn page(report: &Report, folder: &Folder) -> Value {
         "coverage": report.coverage.as_ref().map(crate::coverage::html::section),
         "columns": Value::from_iter(columns),
         "rows": Value::from_iter(rows),
+        "maps": maps,
         "results": Value::from_iter(results),
         "version": env!("CARGO_PKG_VERSION"),
     })
@@ -96,6 +110,8 @@ fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) ->
         (failed, all) => format!("{} of {} failed", words::grouped(failed), words::grouped(all)),
     };
     let facts = [
+        ("error", tensors::likeness(result)),
+        ("noise", tensors::noise(result)),
         ("causes", result.causes.join(", ")),
         (
             investigation::time_name(result),
@@ -136,6 +152,7 @@ fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) ->
         let text = format!("now {}\n{}", proposal.current, proposal.reason);
         json!({ "subject": log(&subject), "text": log(&text), "remedy": "", "place": null, "origin": null })
     });
+    let buffers = result.buffers.iter().filter(|_| !tensors::is_within_noise(result));
     json!({
         "number": number,
         "status": status(result.status),
@@ -144,7 +161,7 @@ fn result(number: usize, result: &TestResult, folder: &Folder, charted: bool) ->
         "params": escape(&words::params(&result.params)),
         "figures": escape(&matrix::figures(result)),
         "message": log(&text(&result.message)),
-        "buffers": Value::from_iter(result.buffers.iter().map(|output| buffer(output, charted))),
+        "buffers": Value::from_iter(buffers.map(|output| buffer(output, charted))),
         "experiments": Value::from_iter(experiments),
         "findings": Value::from_iter(findings.chain(proposals)),
         "facts": Value::from_iter(facts.map(|(name, value)| json!([name, log(value)]))),

@@ -2,9 +2,11 @@
 
 pub(crate) mod render;
 pub(crate) mod table;
+pub(crate) mod tensors;
 
 use crate::failure::{self, Detail};
 use crate::limit::Limit;
+use crate::page::Page;
 use crate::text::{Folder, escape};
 use indicatif::{ProgressBar, ProgressStyle};
 use render::View;
@@ -27,6 +29,8 @@ struct State {
     bar: Option<ProgressBar>,
     /// Tests and their backends, the longest-running first.
     running: Vec<(String, String)>,
+    /// How many results are to come in all.
+    total: usize,
 }
 
 impl Terminal {
@@ -67,7 +71,7 @@ impl State {
 impl Progress for Terminal {
     fn begin(&self, total: usize) {
         let mut state = self.state();
-        *state = State::default();
+        *state = State { total, ..State::default() };
         if total > 0 && std::io::stderr().is_terminal() {
             let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {elapsed} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_bar());
@@ -84,8 +88,9 @@ impl Progress for Terminal {
     }
 
     fn finished(&self, result: &TestResult) {
-        let page = self.view.result(&result.checked());
         let mut state = self.state();
+        let is_summed_up = result.diff.series.is_some() && self.view.sums_up(state.total);
+        let page = if is_summed_up { Page::default() } else { self.view.result(&result.checked()) };
         state.running.retain(|(test, backend)| (test, backend) != (&result.test, &result.backend));
         state.show_running();
         let Some(bar) = &state.bar else { return page.print() };

@@ -4,7 +4,7 @@ use crate::failure::{self, Detail};
 use crate::limit::Limit;
 use crate::page::{BAD, BOLD, DIM, GOOD, Line, NOTICE, Page, widest};
 use crate::text::Folder;
-use crate::{comparison, investigation, matrix, words};
+use crate::{comparison, investigation, matrix, tensors, words};
 use indexmap::IndexMap;
 use warpdiff_hal::Kind;
 use warpdiff_results::{Exit, Report, Status, TestResult};
@@ -16,8 +16,11 @@ const NAME_COLUMN: usize = 6;
 /// The most results that a shared warning names, unless verbose.
 const NAMED_RESULTS: usize = 3;
 
-/// The most tensors of `diff` that are told in full, unless verbose.
+/// The most tensors of `diff` that are told in full, unless verbose; and the most below a summary.
 const TOLD_TENSORS: usize = 10;
+const TOLD_BELOW_SUMMARY: usize = 2;
+/// More tensors than this get a summary in place of a line each, unless verbose.
+const LISTED_TENSORS: usize = 40;
 
 /// The settings that rendering depends on.
 #[derive(Debug)]
@@ -63,27 +66,47 @@ impl View {
         page
     }
 
+    /// Whether so many tensors get a summary in place of a line each.
+    pub(crate) fn sums_up(&self, tensors: usize) -> bool {
+        !self.verbose && tensors > LISTED_TENSORS
+    }
+
     /// Every failure and error in full, and the tensors that differ; then the warnings.
     pub(crate) fn findings(&self, report: &Report) -> Page {
         let (message, output) = (self.limit(Limit::LONG), self.limit(Limit::SHORT));
         let mut page = Page::default();
-        let differs = |result: &&TestResult| {
-            let mut found = result.buffers.iter().map(|buffer| &buffer.comparison);
-            result.diff.elements.is_some() && found.any(|found| found.identical < found.elements)
+        let tensors = tensors::of(report);
+        let is_summed_up = self.sums_up(tensors.len()) && report.command == "diff";
+        if is_summed_up {
+            page.append(super::tensors::summary(report));
+        }
+        let is_tensor = |result: &&TestResult| {
+            let has_other_bits = result.diff.elements.is_some() && tensors::differs(result);
+            // Nearly all that passes for noise has other bits.
+            has_other_bits && (result.is_red() || result.diff.noise.is_none())
+                || is_summed_up && result.is_red()
         };
-        let mut tensors: Vec<_> = report.results.iter().filter(differs).collect();
-        tensors.sort_by_key(|tensor| !tensor.is_red());
-        let untold = if self.verbose { 0 } else { tensors.len().saturating_sub(TOLD_TENSORS) };
-        let others = report.results.iter().filter(|result| result.is_red() && !differs(result));
-        for result in tensors[..tensors.len() - untold].iter().copied().chain(others) {
+        let mut told: Vec<_> = report.results.iter().filter(is_tensor).collect();
+        let focus = tensors::focus(report, &tensors).map(|(_, result)| result);
+        told.sort_by_key(|&it| (!focus.is_some_and(|focus| std::ptr::eq(focus, it)), !it.is_red()));
+        let most = if is_summed_up { TOLD_BELOW_SUMMARY } else { TOLD_TENSORS };
+        let mut untold =
+            told.split_off(if self.verbose { told.len() } else { told.len().min(most) });
+        // An error decides the exit status, so one is always told.
+        let is_error = |result: &&TestResult| result.status == Status::Error;
+        if let Some(at) = untold.iter().position(is_error).filter(|_| !told.iter().any(is_error)) {
+            told.push(untold.remove(at));
+        }
+        let others = report.results.iter().filter(|result| result.is_red() && !is_tensor(result));
+        for result in told.into_iter().chain(others) {
             page.blank();
             page.append(failure::full(result, Detail { folder: &self.folder, message, output }));
         }
-        if untold > 0 {
-            let note =
-                format!("--verbose shows {} more with other bits", words::grouped(untold as u64));
+        if !untold.is_empty() {
+            let note = format!("--verbose shows {} more", words::grouped(untold.len() as u64));
+            let what = if !is_summed_up { " with other bits" } else { "" };
             page.blank();
-            page.push(Line::default().styled(DIM, note));
+            page.push(Line::default().styled(DIM, note + what));
         }
         page.append(self.warnings(report));
         page
@@ -260,7 +283,13 @@ fn result_line(result: &TestResult) -> Line {
     if result.status == Status::Skip {
         return line;
     }
-    let error = words::max_ulp(result).map(|max| format!("max {max} ULP")).unwrap_or_default();
+    let ulp = words::max_ulp(result).map(|max| format!("max {max} ULP"));
+    let error = tensors::excess(result).or(ulp).unwrap_or_default();
+    let l2 = result
+        .diff
+        .series
+        .as_ref()
+        .map(|_| format!(" {:<10}", tensors::l2(result).unwrap_or_default()));
     let found = result.diff.elements.and(result.buffers.first()).map(|buffer| &buffer.comparison);
     let cases = match found {
         Some(found) => format!("{:>15}", words::percent(found.identical, found.elements) + " same"),
@@ -270,6 +299,7 @@ fn result_line(result: &TestResult) -> Line {
     };
     line.pad_to(FIGURES_COLUMN)
         .text(format!(" {cases:>9}   {error:<17}"))
+        .text(l2.unwrap_or_default())
         .styled(DIM, format!(" {:>8}", words::duration(result.seconds)))
         .text("   ")
         .text(result.kind.map(Kind::name).unwrap_or_default())

@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod diff;
 mod investigation;
 mod operator;
 mod origin;
@@ -10,6 +11,7 @@ pub use bench::{BenchPart, RelativeTime, Timing};
 pub use check::{
     CheckPart, Construct, HandWork, KernelFigures, Port, PortStatus, PortSummary, Rename,
 };
+pub use diff::{DiffPart, Noise};
 pub use investigation::{Experiment, Finding, InvestigationPart, Proposal};
 pub use operator::OperatorCall;
 pub use origin::{Instruction, Number, Origin, OriginSide};
@@ -32,18 +34,6 @@ pub struct ReproPart {
     /// The shell command that looks for the failure's cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
-}
-
-/// What `diff` adds to the result for a tensor that both files have.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct DiffPart {
-    /// How many elements were compared.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub elements: Option<u64>,
-    /// How many of them are over tolerance.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mismatches: Option<u64>,
 }
 
 /// What `sweep` adds to a result.

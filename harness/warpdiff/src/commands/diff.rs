@@ -2,9 +2,9 @@
 
 use super::with_reports;
 use crate::args::ReportFlags;
-use clap::Args;
+use clap::{Args, Parser};
 use std::path::PathBuf;
-use warpdiff_engine::{self as engine, Diff};
+use warpdiff_engine::{self as engine, Diff, NamedTolerance};
 use warpdiff_numerics::{Dtype, Scale, Tolerance};
 use warpdiff_results::Exit;
 
@@ -14,6 +14,10 @@ pub struct DiffArgs {
     want: PathBuf,
     /// The tensors under test
     got: PathBuf,
+    /// A run that differs from WANT only harmlessly. A tensor then fails if it is well beyond that
+    /// noise [repeatable]
+    #[arg(long, value_name = "OTHER", conflicts_with = "bitwise")]
+    noise: Vec<PathBuf>,
     /// Take only tensors whose name contains this [repeatable]
     #[arg(short, long = "filter", value_name = "TEXT", allow_hyphen_values = true)]
     filters: Vec<String>,
@@ -26,6 +30,11 @@ pub struct DiffArgs {
     ignored: Vec<String>,
     #[command(flatten)]
     bounds: ToleranceFlags,
+    /// Another tolerance for the names that fit a pattern, such as '*.grad:ulp=16,scale=row'. The
+    /// last that fits counts [repeatable]
+    #[arg(long = "tolerance", value_name = "PATTERN:KEYS", value_parser = named_tolerance)]
+    #[arg(help_heading = "Tolerance")]
+    tolerances: Vec<NamedTolerance>,
     #[command(flatten)]
     reports: ReportFlags,
 }
@@ -76,11 +85,31 @@ impl ToleranceFlags {
 
 impl DiffArgs {
     pub fn execute(self) -> Exit {
-        let Self { want, got, filters, dtypes, ignored, bounds, reports } = self;
+        let Self { want, got, noise, filters, dtypes, ignored, bounds, tolerances, reports } = self;
         let (tolerance, label) = (bounds.tolerance(), reports.label.clone());
-        let plan = Diff { want, got, tolerance, dtypes, filters, ignored, label };
+        let plan =
+            Diff { want, got, noise, tolerance, tolerances, dtypes, filters, ignored, label };
         with_reports("diff", &reports, |terminal| engine::diff(&plan, terminal))
     }
+}
+
+/// The keys of a `--tolerance`, which are the flags without their dashes.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct ToleranceKeys {
+    #[command(flatten)]
+    flags: ToleranceFlags,
+}
+
+fn named_tolerance(text: &str) -> Result<NamedTolerance, String> {
+    const FORM: &str = "it takes a pattern, a colon, and `bitwise` or some of ulp=N, scale=S, \
+                        atol=X, rtol=X and may_flush, with commas between";
+    let (pattern, keys) = text.rsplit_once(':').filter(|(_, keys)| !keys.is_empty()).ok_or(FORM)?;
+    let flags = keys.split(',').map(|key| format!("--{}", key.trim().replace('_', "-")));
+    let keys = ToleranceKeys::try_parse_from(flags).map_err(|error| {
+        std::error::Error::source(&error).map_or(FORM.to_owned(), ToString::to_string)
+    })?;
+    NamedTolerance::new(pattern, keys.flags.tolerance())
 }
 
 fn bound(text: &str) -> Result<f64, &'static str> {

@@ -86,16 +86,16 @@ fn a_missing_tensor_or_another_shape_or_dtype_fails() {
     let project = Project::new();
     let names = ["same", "shape", "dtype", "lost"];
     save(&project, "a", &names.map(|name| (name, one(1.0))));
-    let (scalar, half) = (Tensor { shape: vec![], ..one(1.0) }, array(Dtype::F16, &[1.0]));
+    let (scalar, whole) = (Tensor { shape: vec![], ..one(1.0) }, array(Dtype::I32, &[1.0]));
     save(
         &project,
         "b",
-        &[("same", one(1.0)), ("shape", scalar), ("dtype", half), ("new", one(1.0))],
+        &[("same", one(1.0)), ("shape", scalar), ("dtype", whole), ("new", one(1.0))],
     );
     let ran = project.warpdiff(&["diff", "a", "b"]);
     for (name, message) in [
         ("shape", "expected the shape [1], got []"),
-        ("dtype", "expected the dtype f32, got f16"),
+        ("dtype", "expected the dtype f32, got i32"),
         ("lost", "it is missing from b"),
         ("new", "it is missing from a"),
     ] {

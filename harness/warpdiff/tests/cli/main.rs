@@ -15,6 +15,7 @@ mod conformance;
 mod coverage;
 mod cpu_calls;
 mod diff;
+mod diff_runs;
 mod durability;
 mod exec;
 mod exec_processes;

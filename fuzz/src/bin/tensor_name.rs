@@ -1,0 +1,3 @@
+#![cfg_attr(fuzzing, no_main)]
+
+warpdiff_fuzz::target!(tensor_name);
