@@ -1,6 +1,7 @@
 //! The arithmetic behind some outputs.
 
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use warpdiff_hal::Place;
 use warpdiff_hal::trace::Function;
 use warpdiff_numerics::Dtype;
@@ -10,6 +11,8 @@ use warpdiff_numerics::Dtype;
 pub struct Graph {
     /// Each instruction's text and line.
     pub(crate) sites: Vec<(String, Option<Place>)>,
+    /// Every line that ran, whether or not these outputs needed it.
+    pub(crate) lines: HashSet<Place>,
     /// Each comes after its operands.
     pub(crate) nodes: Vec<Node>,
     /// One for each output that was asked for.

@@ -173,6 +173,11 @@ impl<'a> Experiments<'a> {
         outputs
     }
 
+    /// Whether a config is built from C++, and so can be built in other ways.
+    pub fn has_source(&self, config: &RunConfig) -> bool {
+        self.test.build(config.backend.target()).is_ok_and(|build| !build.is_prebuilt())
+    }
+
     pub fn has_oracle(&self) -> bool {
         self.test.host.as_ref().is_some_and(|host| host.oracle.is_some())
     }

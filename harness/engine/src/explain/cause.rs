@@ -75,7 +75,6 @@ impl Cause {
                 "look for a conversion that truncates in one side's branch, such as a shift in \
                  place of __float2bfloat16_rn"
             }
-            Self::DifferentCode => "use the same function, formula and constants on both sides",
             Self::Precision => "keep the value in the same type on both sides",
             Self::MatrixRounding => "for equal bits, multiply and add with fmaf() in one order",
             Self::FlushToZero | Self::FastMath | Self::Unknown => return None,
@@ -127,6 +126,11 @@ impl Findings {
     /// Whether a cause is known, and its line is not.
     pub fn is_unplaced(&self, cause: Cause) -> bool {
         self.causes.get(&cause).is_some_and(|finding| finding.place.is_none())
+    }
+
+    /// Gives a known cause a more particular remedy.
+    pub fn advise(&mut self, cause: Cause, remedy: &str) {
+        self.causes.entry(cause).and_modify(|finding| finding.remedy = Some(remedy.into()));
     }
 
     /// Takes back a cause that better evidence has ruled out.

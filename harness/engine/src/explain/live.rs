@@ -15,8 +15,10 @@ pub fn explain(
     arithmetics: &[Arithmetic; 2],
     findings: &mut Findings,
 ) {
-    let (changes, left) = align(experiments, sides);
-    let widths = (!left.is_none()).then(|| width::hosts(experiments, sides)).flatten();
+    let has_source = sides.iter().all(|side| experiments.has_source(side));
+    let (changes, left) = align(experiments, sides, has_source);
+    let widths =
+        (!left.is_none() && has_source).then(|| width::hosts(experiments, sides)).flatten();
     let bridge = (widths.as_ref())
         .and_then(|widths| width::bridge(experiments, widths, sides, &changes, findings));
     let (links, left, wrong) = match bridge {
@@ -72,10 +74,11 @@ fn by_statistics(
 }
 
 /// Every change that both sides can be built with, and the gap that is left.
-fn align(experiments: &Experiments, sides: &[RunConfig; 2]) -> (Changes, Gap) {
+fn align(experiments: &Experiments, sides: &[RunConfig; 2], has_source: bool) -> (Changes, Gap) {
     let functions = sides.iter().flat_map(|side| experiments.functions(side)).collect();
     let mut attempts = vec![Changes::all(functions), Changes::all([].into())];
     attempts.dedup();
+    attempts.retain(|_| has_source);
     let links = std::slice::from_ref(sides);
     for changes in attempts {
         let what = format!("both with {}", changes.describe());

@@ -68,6 +68,7 @@ impl Recorded<'_> {
         config: &RunConfig,
         recorded: &FloatMode,
     ) -> Option<Vec<Cause>> {
+        experiments.has_source(config).then_some(())?;
         let mode = experiments.mode(config);
         let fuse = if mode.contracts { "contraction off" } else { "contraction on" };
         let flush = if mode.flushes { "no flushing" } else { "flushing" };
@@ -137,6 +138,14 @@ impl Recorded<'_> {
         findings: &mut Findings,
     ) {
         let Ok(got) = experiments.run(config) else { return };
+        if !experiments.has_source(config) {
+            let text = format!(
+                "{} does not give the golden's bits. Those are from {}, which may have made other code",
+                config.name(),
+                self.provenance.compiler
+            );
+            return findings.cause(Cause::Unknown, text);
+        }
         let within = |what: &str, margin: Option<Margin>| {
             margin.filter(|margin| !margin.is_empty()).is_some_and(|margin| {
                 let beyond = Gap::between(self.outputs, &got, &margin.or(&experiments.noise));

@@ -1,8 +1,8 @@
 //! Where two builds part, as it is told to the user.
 
-use super::Found;
 use super::side::Side;
-use crate::graph::{Edge, Value};
+use super::{Found, Pair};
+use crate::graph::{Edge, Op, Value};
 use warpdiff_hal::Place;
 
 /// The most instructions that are shown of one side, and the most operands of one.
@@ -97,6 +97,10 @@ pub struct Divergence {
     pub blamed: usize,
     /// Whether both start from the same values there. If not, they have parted earlier too.
     pub inputs_agree: bool,
+    /// How far apart their values are there, in ULP.
+    pub ulp: f64,
+    /// Whether either is at a line that the other never runs.
+    pub has_own_line: bool,
     /// What each does.
     pub sides: [Account; 2],
 }
@@ -118,22 +122,41 @@ impl Divergence {
             Account { steps: steps.collect(), skipped, result: graph.value(found.pair[nth]) }
         };
         let Found { kind, blamed, inputs_agree, .. } = found;
-        Self { kind, output, blamed, inputs_agree, sides: [account(0), account(1)] }
+        let (ulp, accounts) = (ulp(sides, found.pair), [account(0), account(1)]);
+        let is_own = |nth: usize| {
+            accounts[nth].place().is_some_and(|at| !sides[1 - nth].graph.lines.contains(at))
+        };
+        Self {
+            kind,
+            output,
+            blamed,
+            inputs_agree,
+            ulp,
+            has_own_line: is_own(0) || is_own(1),
+            sides: accounts,
+        }
     }
 
     /// The blamed side's line, or else the other's.
     pub fn place(&self) -> Option<&Place> {
         self.sides[self.blamed].place().or(self.sides[1 - self.blamed].place())
     }
+}
 
-    /// How far apart the two values are, in ULP of the coarser type.
-    pub fn ulp(&self) -> f64 {
-        let [a, b] = self.sides.each_ref().map(|side| side.result);
-        let size = a.number().abs().max(b.number().abs());
-        let unit =
-            |value: Value| if value.dtype.is_float() { value.dtype.ulp_at(size) } else { 0.0 };
-        Some((a.number() - b.number()).abs() / unit(a).max(unit(b)))
-            .filter(|ulp| !ulp.is_nan())
-            .unwrap_or(f64::INFINITY)
-    }
+/// How far apart two values are, in ULP of the coarser type. Those of a sum are its largest operand's.
+fn ulp(sides: &[Side; 2], pair: Pair) -> f64 {
+    let [a, b] = [0, 1].map(|nth| sides[nth].graph.value(pair[nth]));
+    let addends = (0..2).flat_map(|nth| {
+        let node = sides[nth].node(pair[nth].node);
+        let addends = match node.op {
+            Op::Add => &node.operands[..],
+            Op::MultiplyAdd | Op::Matrix => &node.operands[node.operands.len() - 1..],
+            _ => &[],
+        };
+        addends.iter().map(move |&edge| sides[nth].number(edge))
+    });
+    let size = addends.chain([a.number(), b.number()]).map(f64::abs).fold(0.0, f64::max);
+    let unit = |value: Value| if value.dtype.is_float() { value.dtype.ulp_at(size) } else { 0.0 };
+    let ulp = (a.number() - b.number()).abs() / unit(a).max(unit(b));
+    if ulp.is_nan() { f64::INFINITY } else { ulp }
 }

@@ -192,7 +192,11 @@ impl Walk<'_> {
         let other = Found::new(if is_constant { Kind::Constant } else { Kind::Element }, pair);
         let found =
             self.precision(pair).filter(|_| shortens(a, b) || shortens(b, a)).unwrap_or(other);
-        let loads = |nth: usize| (!is_constant).then_some(pair[nth].node);
+        // The loads are at fault, unless only what takes them is on lines of its own.
+        let differ =
+            |[a, b]: [u32; 2]| self.sides[0].graph.place(a) != self.sides[1].graph.place(b);
+        let shows_loads = !is_constant && (differ(pair.map(|edge| edge.node)) || !differ(users));
+        let loads = |nth: usize| shows_loads.then_some(pair[nth].node);
         let nodes = [0, 1].map(|nth| {
             let mut nodes = Vec::from_iter(loads(nth).into_iter().chain([users[nth]]));
             nodes.dedup();

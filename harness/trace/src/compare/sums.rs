@@ -124,15 +124,23 @@ fn judge(sides: &[Side; 2], pairing: &Pairing, found: Found) -> Option<Option<Fo
         return Some(Some(narrower));
     }
 
-    // The first partial sum, or product, that each side rounds and the other does not have.
-    let own = |nth: usize, is_product: bool| {
-        let own = partials[nth].iter().filter(|&(id, &node)| {
-            let is_exact = || sides[nth].unrounded(node) == sides[nth].numbers[node as usize];
-            (id & 1 == 1) == is_product
-                && !partials[1 - nth].contains_key(id)
-                && !(is_product && is_exact())
-        });
+    // The first partial sum that a side has and the other does not.
+    let own = |nth: usize| {
+        let own = partials[nth]
+            .iter()
+            .filter(|(id, _)| *id & 1 == 0 && !partials[1 - nth].contains_key(id));
         own.map(|(_, &node)| node).min_by_key(|&node| sides[nth].node(node).time)
+    };
+    // The first product that a side rounds and the other fuses, with what fuses it.
+    let rounded = |nth: usize| {
+        let users = pairing.pairs.iter().map(|&at| pairing.terms(at).map(|term| term.user));
+        let rounded = users.filter(|users| {
+            let (own, side) = (users[nth], &sides[nth]);
+            (side.node(own).op, sides[1 - nth].node(users[1 - nth]).op)
+                == (Op::Multiply, Op::MultiplyAdd)
+                && side.unrounded(own) != side.numbers[own as usize]
+        });
+        rounded.min_by_key(|users| sides[nth].node(users[nth]).time).map(|users| (nth, users))
     };
     let first_matrix = |nth: usize| {
         pairing.sums[nth].nodes.keys().copied().find(|&node| sides[nth].node(node).op == Op::Matrix)
@@ -142,17 +150,17 @@ fn judge(sides: &[Side; 2], pairing: &Pairing, found: Found) -> Option<Option<Fo
         let nodes = [0, 1].map(|nth| vec![nodes[nth].unwrap_or(pair[nth].node)]);
         Found { kind, blamed, nodes, ..found.clone() }
     };
-    let [matrices, orders, products] = [
-        [0, 1].map(first_matrix),
-        [0, 1].map(|nth| own(nth, false)),
-        [0, 1].map(|nth| own(nth, true)),
-    ];
+    let [matrices, orders] = [[0, 1].map(first_matrix), [0, 1].map(own)];
     let difference = if matrices != [None; 2] {
         Some(showing(Kind::Matrix, matrices))
     } else if orders != [None; 2] {
         Some(showing(Kind::Order, orders))
-    } else if let Some(nth) = (0..2).find(|&nth| products[nth].is_some()) {
-        products[nth].map(|product| fusion(sides, pairing, &partials, (nth, product), &found))
+    } else if let Some((nth, users)) = rounded(0).or(rounded(1)) {
+        let takes =
+            |node: &u32| sides[nth].node(*node).operands.iter().any(|edge| edge.node == users[nth]);
+        let mut nodes = users.map(|user| vec![user]);
+        nodes[nth].extend(pairing.sums[nth].nodes.keys().copied().find(takes));
+        Some(Found { kind: Kind::Fusion, blamed: 1 - nth, nodes, ..found }.narrowed(sides))
     } else if found.inputs_agree {
         return None;
     } else {
@@ -180,25 +188,6 @@ fn is_within_rounding(sides: &[Side; 2], pairing: &Pairing, pair: Pair) -> bool 
     !size.is_finite() || distance <= moved + error.sum::<f64>()
 }
 
-/// A product that one side rounds, with the addition that takes it, beside the other's fused form.
-fn fusion(
-    sides: &[Side; 2],
-    pairing: &Pairing,
-    partials: &Partials,
-    (nth, product): (usize, u32),
-    found: &Found,
-) -> Found {
-    let takes =
-        |node: &u32| sides[nth].node(*node).operands.iter().any(|edge| edge.node == product);
-    let adder = pairing.sums[nth].nodes.keys().copied().find(takes);
-    let id = partials[nth].iter().find(|&(_, &node)| Some(node) == adder).map(|(id, _)| id);
-    let fused = id.and_then(|id| partials[1 - nth].get(id)).copied();
-    let mut nodes = found.nodes.clone();
-    nodes[nth] = [product].into_iter().chain(adder).collect();
-    fused.inspect(|&fused| nodes[1 - nth] = vec![fused]);
-    Found { kind: Kind::Fusion, blamed: 1 - nth, nodes, ..found.clone() }.narrowed(sides)
-}
-
 /// The first partial sum that one side keeps in fewer bits than the other, and loses some of.
 fn narrower(sides: &[Side; 2], partials: &Partials, found: &Found) -> Option<Found> {
     [1, 0].into_iter().find_map(|blamed| {
@@ -220,6 +209,7 @@ fn narrower(sides: &[Side; 2], partials: &Partials, found: &Found) -> Option<Fou
         let (node, twin, wider) = losses.min_by_key(|&(node, ..)| side.node(node).time)?;
         let mut nodes = found.nodes.clone();
         nodes[blamed] = vec![node];
+        let twin = twin.or(side.twin(node, other).map(|twin| twin.node));
         twin.inspect(|&twin| nodes[1 - blamed] = vec![twin]);
         let kind = Kind::Precision { kept: side.node(node).mantissa, wider };
         let found = Found { kind, blamed, nodes, ..found.clone() };

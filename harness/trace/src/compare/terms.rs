@@ -98,7 +98,7 @@ impl Sum {
         let mut open = BTreeMap::from([(root.node, (root.sign(), root.node))]);
         while let Some((at, (scale, user))) = open.pop_last() {
             let node = side.node(at);
-            let is_whole = at != root.node && node.op != Op::Multiply && keeps_whole(at);
+            let is_whole = at != root.node && keeps_whole(at);
             if scale == 0.0 {
                 sum.cancelled = sum.cancelled.or(node.op.is_sum().then_some(user));
                 continue;
@@ -117,27 +117,34 @@ impl Sum {
                 match (power_of_two(side, a), power_of_two(side, b)) {
                     (_, Some(by)) => singles.push((a, by)),
                     (Some(by), _) => singles.push((b, by)),
-                    _ => {
-                        let [(first, of_a), (second, of_b)] =
-                            [a, b].map(|edge| unscaled(side, edge));
-                        parts.push(Part::Product(sum.terms.len()));
-                        sum.terms.push(Term {
-                            scale: scale * of_a * of_b,
-                            first,
-                            second: Some(second),
-                            user: at,
-                        });
-                    }
+                    _ => parts.push(sum.product(side, at, [a, b], scale)),
                 }
             }
             for (edge, by) in singles.into_iter().filter(|&(_, by)| by != 0.0) {
+                let scale = scale * by * edge.sign();
+                // A product stays a term where it is also subtracted, since fusing it would not cancel.
+                if let (Op::Multiply, &[a, b]) =
+                    (side.node(edge.node).op, &side.node(edge.node).operands[..])
+                    && power_of_two(side, a).or(power_of_two(side, b)).is_none()
+                {
+                    let product = sum.product(side, edge.node, [a, b], scale);
+                    sum.nodes.insert(edge.node, vec![product]);
+                    parts.push(product);
+                    continue;
+                }
                 let entry = open.entry(edge.node).or_insert((0.0, at));
-                *entry = (entry.0 + scale * by * edge.sign(), at);
+                *entry = (entry.0 + scale, at);
                 parts.push(Part::Node(edge.node));
             }
             sum.nodes.insert(at, parts);
         }
         sum
+    }
+
+    fn product(&mut self, side: &Side, user: u32, factors: [Edge; 2], scale: f64) -> Part {
+        let [(first, of_a), (second, of_b)] = factors.map(|edge| unscaled(side, edge));
+        self.terms.push(Term { scale: scale * of_a * of_b, first, second: Some(second), user });
+        Part::Product(self.terms.len() - 1)
     }
 }
 

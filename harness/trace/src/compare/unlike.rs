@@ -4,7 +4,6 @@ use super::side::{Side, Support, key};
 use super::{Found, Kind, Pair, Walk, is_close};
 use crate::graph::{Edge, Op};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use warpdiff_hal::Place;
 
 /// The most nodes that are looked at behind one value.
 const MOST_IN_REGION: usize = 1 << 15;
@@ -141,15 +140,12 @@ impl Walk<'_> {
                 self.push(inputs, pair.map(|edge| edge.node));
             }
         }
-        let places = [0, 1].map(|nth| {
-            HashSet::<&Place>::from_iter(
-                regions[nth].nodes.keys().filter_map(|&node| sides[nth].graph.place(node)),
-            )
-        });
         let is_own = |nth: usize, node| {
-            sides[nth].graph.place(node).is_some_and(|at| !places[1 - nth].contains(at))
+            sides[nth].graph.place(node).is_some_and(|at| !sides[1 - nth].graph.lines.contains(at))
         };
-        // The line that the other side lacks is the likeliest, and else the one that ran first.
+        let approximates =
+            |nth: usize, node| matches!(sides[nth].node(node).op, Op::Function(_) | Op::Divide);
+        // The line that the other side lacks is the likeliest, then one with a function, and else the first.
         let nodes = [0, 1].map(|nth| {
             let mut nodes = Vec::from_iter(regions[nth].nodes.keys().copied());
             let side = &sides[nth];
@@ -158,6 +154,7 @@ impl Walk<'_> {
                 (
                     side.graph.place(node).is_none(),
                     !is_own(nth, node),
+                    !approximates(nth, node),
                     side.support(node) == Support::NONE,
                 )
             });
@@ -166,19 +163,18 @@ impl Walk<'_> {
             });
             if nodes.is_empty() { vec![users[nth]] } else { nodes }
         });
-        let blamed = usize::from(
-            !regions[1].nodes.is_empty() && (is_own(1, nodes[1][0]) || !is_own(0, nodes[0][0])),
-        );
+        let rank = |nth: usize| {
+            let has_function = nodes[nth].iter().any(|&node| approximates(nth, node));
+            (!regions[nth].nodes.is_empty(), is_own(nth, nodes[nth][0]), has_function)
+        };
+        let blamed = usize::from(rank(1) >= rank(0));
         let [x, y] = [0, 1].map(|nth| sides[nth].number(pair[nth]));
         let ulp = 0.5f64.powi(
             (0..2).map(|nth| sides[nth].node(pair[nth].node).mantissa).min().unwrap_or(0).into(),
         );
         let has_grown = relative(x, y) > GROWTH * moved + 4.0 * ulp;
-        if moved == 0.0 || has_grown || places[0] != places[1] {
-            let is_approximate = (0..2).any(|nth| {
-                let mut ops = nodes[nth].iter().map(|&node| sides[nth].node(node).op);
-                ops.any(|op| matches!(op, Op::Function(_) | Op::Divide))
-            });
+        if moved == 0.0 || has_grown || (0..2).any(|nth| rank(nth).1) {
+            let is_approximate = (0..2).any(|nth| rank(nth).2);
             let kind = Kind::Formula { calls_function: is_approximate || is_library(sides, pair) };
             let found =
                 Found { blamed, nodes, inputs_agree: moved == 0.0, ..Found::new(kind, pair) };

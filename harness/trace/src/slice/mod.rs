@@ -35,7 +35,9 @@ pub struct Slice {
 
 /// Follows each element back from the value that the run left in it.
 pub fn slice(log: &Log, elements: &[(Element, Value)]) -> Slice {
-    let slice = Slice { graph: Graph::default(), blocks: [].into(), missing: [].into() };
+    let lines = log.sites.iter().filter_map(|site| site.place.clone()).collect();
+    let slice =
+        Slice { graph: Graph { lines, ..Graph::default() }, blocks: [].into(), missing: [].into() };
     let (nodes, sites, pending) = Default::default();
     let mut slicer = Slicer { log, slice, nodes, sites, pending };
     for (element, value) in elements {

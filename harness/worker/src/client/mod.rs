@@ -313,7 +313,10 @@ impl Backend {
         let settled =
             |overrides: &FloatOverrides| overrides.settled(self.target.side, &build.flags);
         if settled(overrides) != settled(&FloatOverrides::default()) {
-            if build.is_prebuilt() {
+            // Triton has options of its own, and passes over the flags of C++ compilers.
+            let only_flags =
+                FloatOverrides { flags: overrides.flags.clone(), ..Default::default() };
+            if build.is_prebuilt() && !(build.is_triton() && *overrides == only_flags) {
                 return Err(build.needs_source("this experiment needs").into());
             } else if build.compiler.as_deref() == Some(Build::HOST_COMPILER) {
                 let why = "this experiment needs a compiler of GPU code";

@@ -4,6 +4,7 @@
 //! causes taken away. What no flag removes is traced with all of them taken away.
 
 mod confirm;
+mod edits;
 mod elements;
 mod origin;
 mod remainder;
@@ -15,8 +16,10 @@ pub use remainder::Remainder;
 use super::cause::{Arithmetic, Cause, Findings};
 use super::changes::Changes;
 use crate::experiment::{Experiments, RunConfig};
-use confirm::{Confirmation, Source};
-use std::collections::BTreeSet;
+use confirm::Confirmation;
+use edits::Source;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
 use suspect::{Suspect, suspects};
 use tracer::Tracer;
 
@@ -29,6 +32,8 @@ pub struct Lines<'a> {
     sides: &'a [RunConfig<'a>; 2],
     names: [&'a str; 2],
     source: Option<Source>,
+    /// The changes at a line that the log has.
+    logged: RefCell<HashSet<String>>,
 }
 
 impl<'a> Lines<'a> {
@@ -44,7 +49,13 @@ impl<'a> Lines<'a> {
                 "naming the line takes both vendors' compilers, which `warpdiff setup` installs";
             findings.note("note", text);
         });
-        Some(Self { tracer: opened.ok()?, sides, names, source: Source::of(experiments, sides) })
+        Some(Self {
+            tracer: opened.ok()?,
+            sides,
+            names,
+            source: Source::of(experiments, sides),
+            logged: RefCell::default(),
+        })
     }
 
     /// The names that [`Self::open`] takes.
@@ -62,11 +73,15 @@ impl<'a> Lines<'a> {
         suspect: (&Suspect, Option<Cause>),
         functions: &BTreeSet<String>,
     ) -> Option<Confirmation> {
-        self.source.as_ref()?.confirm(&self.tracer, sides, suspect, functions)
+        let edits = match &self.source {
+            Some(source) => source.edits(sides, suspect, functions),
+            None if self.is_triton() => edits::of_triton(self.tracer.experiments, sides, suspect.0),
+            None => Vec::new(),
+        };
+        edits.into_iter().find_map(|edit| self.try_edit(sides, edit, suspect.0))
     }
 
-    /// Gives a cause this line. The instructions are shown as the user's own build has them, if that
-    /// parts in the same way there.
+    /// Gives a cause this line.
     fn report(
         &self,
         cause: Cause,
@@ -74,17 +89,23 @@ impl<'a> Lines<'a> {
         confirmed: Option<Confirmation>,
         findings: &mut Findings,
     ) {
-        let as_built = suspects(&self.tracer.trace(self.sides));
-        let is_alike = |it: &&Suspect| {
-            it.place() == suspect.place()
-                && it.divergence().inputs_agree
-                && (it.cause() == suspect.cause()
-                    || it.cause().is_none() && suspect.cause().is_none())
-        };
-        let shown = as_built.iter().find(is_alike).unwrap_or(suspect);
         let simulators = [0, 1].map(|nth| self.tracer.name(nth, &self.sides[nth]));
-        let origin = origin::origin(shown, simulators, confirmed.map(|it| it.change));
-        findings.locate(cause, shown.place().cloned(), origin, shown.text(self.names));
+        let origin = origin::origin(suspect, simulators, confirmed.map(|it| it.change));
+        findings.locate(cause, suspect.place().cloned(), origin, suspect.text(cause, self.names));
+        let remedy = match cause {
+            Cause::Precision if suspect.cuts_factors() && self.is_triton() => {
+                "give tl.dot the same input_precision on both sides: \"ieee\" keeps all of f32"
+            }
+            Cause::FmaContraction if self.is_triton() => {
+                "launch with enable_fp_fusion=False, and write tl.fma() where fusing is meant"
+            }
+            _ => return,
+        };
+        findings.advise(cause, remedy);
+    }
+
+    fn is_triton(&self) -> bool {
+        self.tracer.experiments.test.is_triton()
     }
 
     /// Finds the lines of the causes that the `needed` changes remove.

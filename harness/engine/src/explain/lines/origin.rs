@@ -18,6 +18,17 @@ fn cut(text: &str) -> String {
     }
 }
 
+/// With only the ends of each long list of registers, such as a matrix instruction has.
+fn abridged(instruction: &str) -> String {
+    let pieces = instruction.split_inclusive(['{', '}']).map(|piece| {
+        match Vec::from_iter(piece.trim_end_matches('}').split(',').map(str::trim))[..] {
+            [first, _, _, _, .., last] if piece.ends_with('}') => format!("{first}, ..., {last}}}"),
+            _ => piece.to_owned(),
+        }
+    });
+    pieces.collect()
+}
+
 /// The text of a line, if its file is on this machine.
 pub fn source_line(place: &Place) -> Option<String> {
     fs::metadata(&place.file).ok().filter(|file| file.is_file() && file.len() <= LARGEST_SOURCE)?;
@@ -31,7 +42,7 @@ fn number(Value { dtype, bits }: Value) -> Number {
 
 fn instruction(step: &Executed) -> Instruction {
     Instruction {
-        text: cut(&step.instruction),
+        text: cut(&abridged(&step.instruction)),
         operands: step.operands.iter().copied().map(number).collect(),
         more_operands: step.more,
         result: number(step.result),

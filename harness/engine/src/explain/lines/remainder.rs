@@ -68,6 +68,9 @@ impl Lines<'_> {
         if !known.iter().any(|(cause, ..)| *cause == Cause::SummationOrder) {
             findings.retract(Cause::SummationOrder);
         }
+        // A greater difference hides a lesser one in the same sum, until it is removed.
+        let confirmations = known.iter().filter_map(|(.., confirmed)| confirmed.as_ref());
+        let hidden = Vec::from_iter(confirmations.flat_map(|it| &it.left).cloned());
         for (cause, suspect, confirmed) in known {
             if !cause.is_harmless()
                 || suspect.divergence().inputs_agree
@@ -76,9 +79,17 @@ impl Lines<'_> {
                 self.report(cause, suspect, confirmed, findings);
             }
         }
+        for suspect in hidden.iter().filter(|it| it.divergence().inputs_agree) {
+            if let Some(cause) = suspect.cause().filter(|&cause| !findings.has(cause)) {
+                self.report(cause, suspect, None, findings);
+            }
+        }
         if let Some(suspect) = wrong.filter(|_| !is_harmful) {
             let advice = "Look for a branch, an index or a count of lanes that differs";
-            findings.cause(Cause::Unknown, format!("{}. {advice}", suspect.text(self.names)));
+            findings.cause(
+                Cause::Unknown,
+                format!("{}. {advice}", suspect.text(Cause::Unknown, self.names)),
+            );
             self.report(Cause::Unknown, suspect, None, findings);
         }
         Remainder { is_explained: true, first: None }
@@ -119,7 +130,10 @@ impl Lines<'_> {
                 Some(cause @ Cause::FmaContraction) => {
                     (cause, self.confirm(&sides, (suspect, Some(cause)), &BTreeSet::new()))
                 }
-                Some(Cause::MathLibrary) if !own.is_empty() => (Cause::DifferentCode, same_code()),
+                Some(cause @ Cause::MathLibrary) => match same_code() {
+                    None if own.is_empty() => (cause, None),
+                    confirmed => (Cause::DifferentCode, confirmed),
+                },
                 Some(cause) => (cause, same_code()),
                 // Drift can turn a branch, which is no cause of its own if it does no more harm.
                 None if suspect.divergence().kind == Kind::Choice && suspect.reach <= reach => {
@@ -151,8 +165,7 @@ impl Lines<'_> {
         let divergence = suspect.divergence();
         let [a, b] = divergence.sides.each_ref().map(|side| side.place());
         let texts = [a, b].map(|place| place.and_then(origin::source_line));
-        let is_same_text =
-            a == b || a.is_none() || b.is_none() || texts[0].is_some() && texts[0] == texts[1];
+        let is_same_text = !divergence.has_own_line || texts[0].is_some() && texts[0] == texts[1];
         match divergence.kind {
             Kind::Formula { calls_function: true } if has_own_functions => {
                 Some(Cause::DifferentCode)

@@ -45,7 +45,7 @@ pub fn suspects(traced: &Traced) -> Vec<Suspect> {
             Divergence { inputs_agree, .. } => (0, inputs_agree),
         };
         let parting = (*partings.iter().rev().max_by_key(rank)?).clone();
-        let ulp = partings.iter().map(|it| it.divergence.ulp()).fold(0.0, f64::max);
+        let ulp = partings.iter().map(|it| it.divergence.ulp).fold(0.0, f64::max);
         let reach = partings.iter().map(|it| it.distance).fold(0.0, f64::max);
         let values =
             |it: &Parting| it.divergence.sides.each_ref().map(|side| side.result.number().abs());
@@ -127,8 +127,13 @@ impl Suspect {
         })
     }
 
+    /// Whether a matrix unit cuts the factors of `f32` short there.
+    pub fn cuts_factors(&self) -> bool {
+        (0..2).any(|side| cut_format(self.divergence(), side).is_some())
+    }
+
     /// What happens there, between the sides of these names.
-    pub fn text(&self, names: [&str; 2]) -> String {
+    pub fn text(&self, cause: Cause, names: [&str; 2]) -> String {
         let divergence @ &Divergence { kind, blamed, .. } = self.divergence();
         let (one, other) = (names[blamed], names[1 - blamed]);
         match kind {
@@ -165,6 +170,9 @@ impl Suspect {
                     "the two builds add the same products, but a matrix unit groups and rounds them in its own way{cuts}"
                 )
             }
+            Kind::Approximation if cause == Cause::DifferentCode => {
+                "the two builds take different approximations of a function".into()
+            }
             Kind::Approximation => {
                 "the two sides' instructions approximate a function differently".into()
             }
@@ -178,6 +186,10 @@ impl Suspect {
             Kind::Element => "the two builds read different elements".into(),
             Kind::Choice => format!("{one} works out a value where {other} takes a constant"),
             Kind::Terms => format!("{one} adds terms that {other} does not"),
+            Kind::Formula { .. } if cause == Cause::MathLibrary => {
+                "the two sides' compilers work out a function or a quotient in different ways"
+                    .into()
+            }
             Kind::Formula { .. } => "the two builds compute a value by different formulas".into(),
         }
     }
