@@ -59,11 +59,15 @@ pub fn has_causes(ran: &Ran, expected: &[(&str, &str)]) {
     }
 }
 
+/// With no NVRTC, so that no value is followed and the experiments alone must tell.
 pub fn on_the_host(project: &Project) -> Ran {
-    project.warpdiff(&["explain", "--reference", "cpu", "--backend", "cpu:wave64"])
+    let mut command =
+        project.command(&["explain", "--reference", "cpu", "--backend", "cpu:wave64"]);
+    project.write(".cuda/lib/libnvrtc.so.13", "");
+    project.finish(command.env("CUDA_PATH", project.path(".cuda")))
 }
 
-fn in_example(name: &str, args: &[&str]) -> Ran {
+pub fn in_example(name: &str, args: &[&str]) -> Ran {
     let project = Project::new();
     let mut command = project.command(&[&["explain"], args].concat());
     project.finish(command.current_dir(repository().join("examples").join(name)))

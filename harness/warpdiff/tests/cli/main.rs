@@ -32,6 +32,7 @@ mod ieee;
 mod init;
 mod large;
 mod limits;
+mod lines;
 mod logging;
 mod merging;
 mod modules;
