@@ -74,11 +74,20 @@ pub struct Condition {
     continued: usize,
     /// From it to its `#endif`.
     governs: RangeInclusive<u32>,
-    /// The names that those lines have, but for numbers and conditions.
+    /// The first line of code where it fails, and where it holds.
+    first_lines: [Option<u32>; 2],
+    /// Whether what follows is still its own branch.
+    is_open: bool,
+    /// The names that those lines have.
     names: HashSet<String>,
 }
 
 impl Condition {
+    /// The first line of the code that is compiled where it holds, or fails.
+    pub fn first_line(&self, holds: bool) -> Option<Place> {
+        Some(Place { line: self.first_lines[usize::from(holds)]?, ..self.place.clone() })
+    }
+
     /// Makes it hold, or fail, whatever the vendor.
     pub fn force(&self, holds: bool) -> Rewrite {
         let directive = if self.is_first { "if" } else { "elif" };
@@ -101,6 +110,9 @@ fn conditions(file: &SourceFile) -> Vec<Condition> {
         if name.starts_with("if") {
             open.push(Vec::new());
         }
+        if name.starts_with("el") {
+            open.last_mut().into_iter().flatten().for_each(|condition| condition.is_open = false);
+        }
         if name.starts_with("if") || name.starts_with("elif") {
             open.last_mut().into_iter().for_each(|chain| {
                 chain.push(Condition {
@@ -109,6 +121,8 @@ fn conditions(file: &SourceFile) -> Vec<Condition> {
                     is_first: name.starts_with("if"),
                     continued: token.text.matches('\n').count(),
                     governs: line..=line,
+                    first_lines: [None; 2],
+                    is_open: true,
                     names: HashSet::new(),
                 });
             });
@@ -118,6 +132,9 @@ fn conditions(file: &SourceFile) -> Vec<Condition> {
         } else {
             let words = parts.iter().filter(|part| part.is_word());
             for condition in open.last_mut().into_iter().flatten() {
+                if !token.is_directive() {
+                    condition.first_lines[usize::from(condition.is_open)].get_or_insert(line);
+                }
                 condition.names.extend(words.clone().map(|word| word.text.to_string()));
             }
         }
@@ -176,6 +193,7 @@ mod tests {
         let text = "#if A\nint other;\n#endif\n#ifdef B\n#define U 4\n#endif\n#if C && \\\r\n D\nf(U);\n#elif E\n#endif\n";
         let found = deciding(&sources(text), &[at(9)]);
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.place.line))[..2], [7, 4]);
+        assert_eq!([true, false].map(|holds| found[0].first_line(holds)), [Some(at(9)), None]);
         let forced = rewritten(text, &[found[0].force(false)]);
         assert_eq!(
             forced.lines().skip(6).collect::<Vec<_>>(),

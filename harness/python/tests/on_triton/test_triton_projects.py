@@ -25,6 +25,21 @@ with warpdiff.triton.on(sys.argv[1], save="kernels", ulp=1):
     scale[(1,)](x, (x - 1) * -0.5, 100, -0.5, BLOCK=128, T=tl.float32)
 """
 
+MATMUL = """
+import numpy as np, triton, triton.language as tl, warpdiff
+
+@triton.jit
+def matmul(a, b, c, N: tl.constexpr):
+    at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
+    x, y = tl.load(a + at), tl.load(b + at)
+    product = tl.dot(x, y)
+    tl.store(c + at, product)
+
+a, b = np.random.default_rng(0).standard_normal((2, 32, 32), np.float32)
+with warpdiff.triton.on("sim:sm_90", save="kernels", ulp=4):
+    matmul[(1,)](a, b, np.zeros_like(a), N=32)
+"""
+
 BRANCHES = """
 import triton, triton.language as tl
 
@@ -114,6 +129,18 @@ def test_a_saved_launch_has_a_golden_and_follows_its_source(run, tmp_path):
     failed = run(_client.program(), "run", "--backend", "sim:gfx942")
     assert failed.returncode == 1
     assert "y: 100 of 100 elements over 1 ULP" in failed.stdout and "script.py:5" in failed.stdout
+
+
+def test_explain_names_tf32_at_the_dot_of_a_matmul_in_f32(run, tmp_path):
+    (tmp_path / "matmul.py").write_text(MATMUL)
+    assert run(sys.executable, "matmul.py").returncode == 0
+    ran = run(_client.program(), "explain", "--backend", "sim:gfx942", "--json", "report.json")
+    [result] = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert result["causes"] == ["precision"], ran.stdout
+    finding = result["findings"][0]
+    assert "TF32" in finding["text"] and finding["origin"]["confirmed_by"]
+    assert finding["place"]["line"] == 8
+    assert finding["origin"]["sides"][0]["source"] == "product = tl.dot(x, y)"
 
 
 def test_coverage_shows_the_branches_that_no_case_takes(run, tmp_path):

@@ -189,7 +189,12 @@ impl Walk<'_> {
                     && wide.bits >> 16 == narrow.bits
             }
         };
-        let other = Found::new(if is_constant { Kind::Constant } else { Kind::Element }, pair);
+        let kind = match is_constant {
+            true => Kind::Constant,
+            false if a == b.times(true) => Kind::Formula { calls_function: false },
+            false => Kind::Element,
+        };
+        let other = Found::new(kind, pair);
         let found =
             self.precision(pair).filter(|_| shortens(a, b) || shortens(b, a)).unwrap_or(other);
         // The loads are at fault, unless only what takes them is on lines of its own.

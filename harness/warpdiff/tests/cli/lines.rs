@@ -75,7 +75,7 @@ fn a_matrix_units_rounding_flushing_and_short_factors_are_named_as_its_own() {
 fn one_harmful_element_is_found_behind_harmless_drift_in_another_launch() {
     let Some(ran) = explain(&Project::new(), &["two_launches"], &[]) else { return };
     has_causes(&ran, &[("two_launches", "precision summation-order")]);
-    assert_eq!(finding(&ran, "two_launches", "precision", 21)["origin"]["element"], "y[1022]");
+    assert_eq!(finding(&ran, "two_launches", "precision", 21)["origin"]["element"], "y[398]");
     finding(&ran, "two_launches", "summation-order", 8);
     assert!(!ran.text.contains("calibrate"), "{}", ran.text);
 }

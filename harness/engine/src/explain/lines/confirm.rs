@@ -5,6 +5,7 @@ use super::edits::Edit;
 use super::suspect::{Suspect, suspects};
 use crate::experiment::{Gap, RunConfig};
 use std::mem::discriminant;
+use warpdiff_hal::Place;
 
 /// A change that has removed a line's part of the drift.
 pub struct Confirmation {
@@ -12,6 +13,8 @@ pub struct Confirmation {
     pub change: String,
     /// The gap that is left with it.
     pub gap: Gap,
+    /// The first line of the code that it took from the side that is to blame.
+    pub dropped: Option<Place>,
     /// Where the sides still part.
     pub left: Vec<Suspect>,
 }
@@ -24,7 +27,8 @@ impl<'a> Lines<'a> {
         edit: Edit<'a>,
         suspect: &Suspect,
     ) -> Option<Confirmation> {
-        let (Edit { what, sides: after, keeps_one }, experiments) = (edit, self.tracer.experiments);
+        let (Edit { what, sides: after, keeps_one, drops }, experiments) =
+            (edit, self.tracer.experiments);
         let moves =
             |nth: usize| experiments.gap(&sides[nth], &after[nth]).ok().map(|gap| !gap.is_none());
         let moved = usize::from(moves(0)?) + usize::from(moves(1)?);
@@ -34,11 +38,13 @@ impl<'a> Lines<'a> {
             experiments.note(format!("  with {what}"), Ok(gap));
         }
         let left = if gap.is_none() { Vec::new() } else { suspects(&self.tracer.trace(&after)) };
+        let dropped = drops.filter(|_| moves(suspect.divergence().blamed) == Some(true));
         let kind = |it: &Suspect| discriminant(&it.divergence().kind);
         let stays = left.iter().any(|it| it.overlaps(suspect) && kind(it) == kind(suspect));
         (gap.is_none() || !left.is_empty() && !stays).then_some(Confirmation {
             change: what,
             gap,
+            dropped,
             left,
         })
     }

@@ -24,6 +24,8 @@ pub struct Edit<'a> {
     pub sides: [RunConfig<'a>; 2],
     /// Whether it is meant to give one side the other's code, and so to leave the other as it is.
     pub keeps_one: bool,
+    /// If it decides a condition, the first line of the code that it takes out.
+    pub drops: Option<Place>,
 }
 
 fn short(place: &Place) -> String {
@@ -66,7 +68,12 @@ impl Source {
                 let sides = edited(sides, |nth, floats| {
                     floats.rewrites.extend(lines::unfuse(&self.files[nth], &places))
                 });
-                vec![Edit { what: format!("no fusing at {at} alone"), sides, keeps_one: false }]
+                vec![Edit {
+                    what: format!("no fusing at {at} alone"),
+                    sides,
+                    keeps_one: false,
+                    drops: None,
+                }]
             }
             Some(Cause::MathLibrary) => {
                 let sides = edited(sides, |_, floats| {
@@ -76,6 +83,7 @@ impl Source {
                     what: format!("one math library at {at} alone"),
                     sides,
                     keeps_one: false,
+                    drops: None,
                 }]
             }
             Some(Cause::FlushToZero | Cause::FastMath | Cause::Nondeterminism) => Vec::new(),
@@ -91,15 +99,19 @@ impl Source {
         places: &[Place],
     ) -> Vec<Edit<'a>> {
         let mut edits = Vec::new();
-        let mut add = |what: String, rewrites: [Option<Rewrite>; 2]| {
+        let mut add = |what: String, rewrites: [Option<Rewrite>; 2], drops| {
             let sides = edited(sides, |nth, floats| floats.rewrites.extend(rewrites[nth].clone()));
-            edits.push(Edit { what, sides, keeps_one: true });
+            edits.push(Edit { what, sides, keeps_one: true, drops });
         };
         for condition in lines::deciding(&self.files[1], places).into_iter().take(CONDITIONS) {
             for holds in [false, true] {
                 let what =
                     format!("the condition at {} {holds} on both sides", short(&condition.place));
-                add(what, [0, 1].map(|_| Some(condition.force(holds))));
+                add(
+                    what,
+                    [0, 1].map(|_| Some(condition.force(holds))),
+                    condition.first_line(!holds),
+                );
             }
         }
         for (from, to) in [(0, 1), (1, 0)] {
@@ -111,14 +123,14 @@ impl Source {
                 };
             for (name, value) in self.builds[from].defines.iter().filter(is_own).take(CONDITIONS) {
                 let rewrite = Rewrite::Macro { name: name.clone(), value: value.clone() };
-                add(format!("{name} as {value} on both sides"), only(rewrite));
+                add(format!("{name} as {value} on both sides"), only(rewrite), None);
             }
             if let [Some(theirs), Some(ours)] =
                 [from, to].map(|nth| suspect.divergence().sides[nth].place())
                 && let Some(rewrite) =
                     lines::replace(&self.files[to], ours, (&self.files[from], theirs))
             {
-                add(format!("{} in place of {}", short(theirs), short(ours)), only(rewrite));
+                add(format!("{} in place of {}", short(theirs), short(ours)), only(rewrite), None);
             }
         }
         edits
@@ -140,5 +152,5 @@ pub fn of_triton<'a>(
         let build = experiments.test.build(sides[nth].backend.target()).unwrap_or_default();
         floats.flags.get_or_insert(build.flags).push(option.into());
     });
-    vec![Edit { what: format!("Triton's {option}"), sides, keeps_one: false }]
+    vec![Edit { what: format!("Triton's {option}"), sides, keeps_one: false, drops: None }]
 }
