@@ -2,12 +2,14 @@
 
 use super::effect::{Effect, Moves};
 use warpdiff_hal::Buffer;
-use warpdiff_numerics::Scale;
+use warpdiff_numerics::{Dtype, Scale};
 use warpdiff_results::Proposal;
 
 /// Room for fresh cases that err more than those tried, and for two backends that err in opposite
-/// directions. It counts twice where the errors have a long tail.
+/// directions.
 const HEADROOM: f64 = 2.0;
+/// The same where terms cancel or a few cases are far worse than the rest, and errors vary more.
+const MORE_HEADROOM: f64 = 4.0;
 /// A plain bound up to this is better than any `scale`, which loosens the small elements.
 const PLAIN_ENOUGH: f64 = 16.0;
 /// Up to this share of flips in a quantised output are `outliers`.
@@ -17,26 +19,19 @@ const FEW: f64 = 0.02;
 const LEAST_SHARE: f64 = 0.01;
 /// Fewer elements than this may all cancel at once, and their largest is then no scale.
 const ENOUGH_ELEMENTS: usize = 4;
+/// The roundings in f32 that lie behind a 16-bit output are taken to be within this many ULP.
+const WIDE_ULP: f64 = 64.0;
 
-fn bound(effect: &Effect) -> f64 {
-    let headroom = if effect.has_long_tail { HEADROOM * HEADROOM } else { HEADROOM };
+fn bound(effect: &Effect, headroom: f64) -> f64 {
     (effect.ulp * headroom).log2().ceil().exp2().max(1.0)
 }
 
-/// The least magnitude that serves as well as the outputs' usual one, with room to spare. That of a
-/// 16-bit output is far less, since its terms were added in f32.
-fn magnitude(moves: &Moves) -> Option<(f64, Effect)> {
-    let at = |size| moves.effect(Some(Scale::Value(size)));
-    let mut size = Some(moves.usual_size()).filter(|&size| size > 0.0)?;
-    let needed = at(size).ulp.max(1.0);
-    // No format's last digit is further than this from a float's.
-    for _ in 0..12 {
-        if at(size / 32.0).ulp > needed {
-            break;
-        }
-        size /= 4.0;
-    }
-    Some((size, at(size)))
+/// The outputs' usual magnitude. A 16-bit output whose terms were added in f32 can do with far less.
+fn magnitude(dtype: Dtype, moves: &Moves) -> Option<(f64, Effect)> {
+    let at = |size| (size, moves.effect(Some(Scale::Value(size))));
+    let usual = at(Some(moves.usual_size()).filter(|&size| size > 0.0)?);
+    let less = at(usual.0 * (WIDE_ULP * Dtype::F32.ulp_at(1.0) / dtype.ulp_at(1.0)).min(1.0));
+    Some(if less.1.ulp <= 2.0 * usual.1.ulp.max(1.0) { less } else { usual })
 }
 
 /// The `scale` that a buffer needs, if any, as the spec writes it and with the effect in its unit.
@@ -46,7 +41,7 @@ fn scaled(buffer: &Buffer, moves: &Moves, plain: Effect) -> Option<(String, Effe
     if !buffer.dtype.is_float() || plain.ulp <= PLAIN_ENOUGH && !cancels {
         return None;
     }
-    let (size, fixed) = magnitude(moves)?;
+    let (size, fixed) = magnitude(buffer.dtype, moves)?;
     let relative = [(buffer.shape.len() > 1, Scale::Row, "row"), (true, Scale::Buffer, "buffer")];
     let relative = relative.into_iter().filter(|&(applies, scale, _)| {
         applies && !is_narrow && moves.fewest_elements(scale) >= ENOUGH_ELEMENTS
@@ -81,7 +76,7 @@ pub fn propose(buffer: &Buffer, moves: &Moves) -> Proposal {
         )
     } else if let Some((scale, effect)) = scaled(buffer, moves, plain) {
         (
-            format!("ulp = {}, scale = {scale}", bound(&effect)),
+            format!("ulp = {}, scale = {scale}", bound(&effect, MORE_HEADROOM)),
             format!(
                 "it needs `scale`: where terms cancel, {}. At that scale {}",
                 moved(&plain),
@@ -89,7 +84,8 @@ pub fn propose(buffer: &Buffer, moves: &Moves) -> Proposal {
             ),
         )
     } else {
-        (format!("ulp = {}", bound(&plain)), moved(&plain))
+        let headroom = if plain.has_long_tail { MORE_HEADROOM } else { HEADROOM };
+        (format!("ulp = {}", bound(&plain, headroom)), moved(&plain))
     };
     if buffer.tolerance.may_flush {
         tolerance += ", subnormals = \"may-flush\"";
