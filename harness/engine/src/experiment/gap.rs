@@ -204,6 +204,11 @@ impl Margin {
         Self::for_floats(outputs, |dtype| dtype.ulp_at(1.0).recip().cbrt())
     }
 
+    /// The last half: what the hardware's approximations lose at their worst.
+    pub fn half_digits(outputs: &[CaseOutputs]) -> Self {
+        Self::for_floats(outputs, |dtype| dtype.ulp_at(1.0).recip().sqrt())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -27,7 +27,7 @@ pub fn explain(
     };
 
     let mut needed = changes.clone().least(experiments, &links, left);
-    let own = functions::one_sided(experiments, sides, arithmetics, &mut needed, findings);
+    let own = functions::set_apart(experiments, sides, arithmetics, &mut needed, findings);
     for cause in needed.causes() {
         findings.of_build(cause, arithmetics, &needed.math);
     }

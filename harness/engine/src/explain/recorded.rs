@@ -170,8 +170,7 @@ impl Recorded<'_> {
             let unfused = config.overriding(|floats| floats.contraction = Some(false));
             Some(reaches(config, &unfused)?.finite().times(4.0))
         };
-        // The hardware's approximations keep about half of a float's digits at their worst.
-        let fast = || Some(Margin::for_floats(&got, |dtype| dtype.ulp_at(1.0).recip().sqrt()));
+        let fast = || Some(Margin::half_digits(&got));
         let (mode, functions) = (&arithmetics[0].mode, experiments.functions(config));
         let cause = if !mode.fast.is_empty() && within("fast math", fast()) {
             Cause::FastMath

@@ -44,6 +44,16 @@ fn a_near_constant_beside_a_macro_for_the_width_is_neither_harmless_nor_the_widt
 }
 
 #[test]
+fn an_intrinsic_outside_one_vendors_domain_is_not_the_math_library() {
+    let project = Project::new();
+    // CUDA's guide gives 0 for a divisor above 2^126. HIP's headers divide.
+    project.spec("huge", SPEC).kernel("huge", "if (i < n) y[i] = __fdividef(1e38f, 1e38f * x[i]);");
+    let ran = project.warpdiff(&["explain", "--reference", "sim:sm_90", "--backend", "sim:gfx942"]);
+    let Some(ran) = ran.unless_unavailable() else { return };
+    has_causes(&ran, &[("huge", "different-code")]);
+}
+
+#[test]
 fn a_function_that_only_one_side_calls_is_not_the_math_library() {
     let project = Project::new();
     let body = "\n#ifdef __HIP_PLATFORM_AMD__\n#define EXP __expf\n#else\n#define EXP expf\n#endif\n\
