@@ -5,6 +5,7 @@
 //! one can't hide a harmful one, whichever comes first.
 
 mod divergence;
+mod library;
 mod side;
 mod sums;
 mod terms;
@@ -16,7 +17,7 @@ pub use divergence::{Account, Divergence, Executed, Kind};
 
 use crate::graph::{Edge, Graph, Op, Value, least_normal};
 use side::{Side, Support, key};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use warpdiff_hal::trace::Function;
 use warpdiff_numerics::Dtype;
 
@@ -35,8 +36,8 @@ pub struct Comparison {
 pub fn compare(graphs: [&Graph; 2]) -> Comparison {
     let first = Side::new(graphs[0], None);
     let second = Side::new(graphs[1], Some(&first));
-    let (sides, (open, seen, found, root, work)) = (&[first, second], Default::default());
-    let mut walk = Walk { sides, open, seen, found, root, work, is_complete: true };
+    let (sides, (open, seen, found, calls, root, work)) = (&[first, second], Default::default());
+    let mut walk = Walk { sides, open, seen, found, calls, root, work, is_complete: true };
     for (root, (&a, &b)) in graphs[0].roots.iter().zip(&graphs[1].roots).enumerate() {
         walk.root = root;
         // Zeros of different signs are equal as numbers, and nothing here tells why they differ.
@@ -46,7 +47,8 @@ pub fn compare(graphs: [&Graph; 2]) -> Comparison {
             walk.step(pair, users);
         }
     }
-    let found = walk.found.into_iter().map(|(root, found)| Divergence::new(sides, root, found));
+    let found = std::mem::take(&mut walk.found).into_iter();
+    let found = found.map(|(root, found)| Divergence::new(sides, root, walk.of_call(found)));
     Comparison { divergences: found.collect(), is_complete: walk.is_complete }
 }
 
@@ -89,6 +91,8 @@ struct Walk<'a> {
     seen: HashSet<[u32; 2]>,
     /// Each with its output.
     found: Vec<(usize, Found)>,
+    /// The outermost pair of each call of a library.
+    calls: HashMap<library::Call<'a>, Pair>,
     root: usize,
     work: usize,
     is_complete: bool,
@@ -132,7 +136,7 @@ impl Walk<'_> {
             }
             (Op::Round, Op::Round) => self.roundings(pair),
             (Op::Round, _) | (_, Op::Round) if !are_sums => self.one_rounding(pair),
-            _ if unlike::is_library(sides, pair) => self.unlike(pair, users),
+            _ if library::is_library(sides, pair, false) => self.unlike(pair, users),
             (Op::Divide | Op::Function(_), _) if a.op == b.op => self.functions(pair),
             _ if are_sums && self.sums(pair).is_some() => {}
             (Op::Round, _) | (_, Op::Round) => self.one_rounding(pair),
@@ -261,6 +265,7 @@ impl Walk<'_> {
     fn functions(&mut self, pair: Pair) {
         let sides = self.sides;
         let [a, b] = [0, 1].map(|nth| sides[nth].node(pair[nth].node));
+        self.note_call(pair);
         // A compiler may move a sign from a quotient to either of its operands.
         let operands = Vec::from_iter(a.operands.iter().zip(&b.operands).map(|(&x, &y)| {
             let is_opposite = (sides[0].number(x) < 0.0) != (sides[1].number(y) < 0.0);

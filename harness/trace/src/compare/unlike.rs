@@ -1,16 +1,13 @@
 //! Two values that are not made alike: how far back that goes, and what comes before it.
 
-use super::side::{Side, Support, key};
+use super::library::is_library;
+use super::side::{Side, Support};
 use super::{Found, Kind, Pair, Walk, is_close};
 use crate::graph::{Edge, Op};
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 /// The most nodes that are looked at behind one value.
 const MOST_IN_REGION: usize = 1 << 15;
-/// The same for the test of whether a line calls a library.
-const MOST_IN_LINE: usize = 96;
-/// Two versions of a function of a library differ in at least so many constants.
-const LIBRARY_CONSTANTS: usize = 4;
 /// A function may make its operand's relative error this many times greater, as `exp` does.
 const GROWTH: f64 = 128.0;
 
@@ -81,31 +78,6 @@ fn guess(sides: &[Side; 2], regions: &[Region; 2], pair: Pair) -> [HashMap<u32, 
     guessed
 }
 
-/// Whether the two values' own lines hold two versions of a function, such as each vendor's `sinf`.
-pub fn is_library(sides: &[Side; 2], pair: Pair) -> bool {
-    let [a, b] = [0, 1].map(|nth| {
-        let (side, place) = (&sides[nth], sides[nth].graph.place(pair[nth].node));
-        let (mut open, mut seen, mut constants) =
-            (BTreeSet::from([pair[nth].node]), 0, HashSet::new());
-        while let Some(node) = open.pop_last().filter(|_| seen < MOST_IN_LINE) {
-            seen += 1;
-            for edge in side.node(node).operands.iter().filter(|_| side.node(node).op != Op::Matrix)
-            {
-                let operand = side.node(edge.node);
-                if operand.op == Op::Constant && side.node(node).op.is_sum() {
-                    constants.insert(key(side.number(*edge).abs() as f32 as f64));
-                } else if side.graph.place(edge.node) == place
-                    && !side.is_shared(edge.node, &sides[1 - nth])
-                {
-                    open.insert(edge.node);
-                }
-            }
-        }
-        constants
-    });
-    a.symmetric_difference(&b).count() >= LIBRARY_CONSTANTS
-}
-
 fn relative(x: f64, y: f64) -> f64 {
     Some((x - y).abs() / x.abs().max(y.abs())).filter(|ratio| !ratio.is_nan()).unwrap_or(1.0)
 }
@@ -168,6 +140,9 @@ impl Walk<'_> {
             (!regions[nth].nodes.is_empty(), is_own(nth, nodes[nth][0]), has_function)
         };
         let blamed = usize::from(rank(1) >= rank(0));
+        if (0..2).any(|nth| rank(nth).2) {
+            self.note_call(pair);
+        }
         let [x, y] = [0, 1].map(|nth| sides[nth].number(pair[nth]));
         let ulp = 0.5f64.powi(
             (0..2).map(|nth| sides[nth].node(pair[nth].node).mantissa).min().unwrap_or(0).into(),
@@ -175,7 +150,8 @@ impl Walk<'_> {
         let has_grown = relative(x, y) > GROWTH * moved + 4.0 * ulp;
         if moved == 0.0 || has_grown || (0..2).any(|nth| rank(nth).1) {
             let is_approximate = (0..2).any(|nth| rank(nth).2);
-            let kind = Kind::Formula { calls_function: is_approximate || is_library(sides, pair) };
+            let kind =
+                Kind::Formula { calls_function: is_approximate || is_library(sides, pair, false) };
             let found =
                 Found { blamed, nodes, inputs_agree: moved == 0.0, ..Found::new(kind, pair) };
             self.found.push((self.root, found));

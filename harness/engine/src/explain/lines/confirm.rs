@@ -13,8 +13,8 @@ pub struct Confirmation {
     pub change: String,
     /// The gap that is left with it.
     pub gap: Gap,
-    /// The first line of the code that it took from the side that is to blame.
-    pub dropped: Option<Place>,
+    /// If it decided a condition, the first line of the branch that each side had taken.
+    pub branches: [Option<Place>; 2],
     /// Where the sides still part.
     pub left: Vec<Suspect>,
 }
@@ -27,7 +27,7 @@ impl<'a> Lines<'a> {
         edit: Edit<'a>,
         suspect: &Suspect,
     ) -> Option<Confirmation> {
-        let (Edit { what, sides: after, keeps_one, drops }, experiments) =
+        let (Edit { what, sides: after, keeps_one, branches }, experiments) =
             (edit, self.tracer.experiments);
         let moves =
             |nth: usize| experiments.gap(&sides[nth], &after[nth]).ok().map(|gap| !gap.is_none());
@@ -38,13 +38,13 @@ impl<'a> Lines<'a> {
             experiments.note(format!("  with {what}"), Ok(gap));
         }
         let left = if gap.is_none() { Vec::new() } else { suspects(&self.tracer.trace(&after)) };
-        let dropped = drops.filter(|_| moves(suspect.divergence().blamed) == Some(true));
+        let branches = [0, 1].map(|nth| branches[usize::from(moves(nth) == Some(true))].clone());
         let kind = |it: &Suspect| discriminant(&it.divergence().kind);
         let stays = left.iter().any(|it| it.overlaps(suspect) && kind(it) == kind(suspect));
         (gap.is_none() || !left.is_empty() && !stays).then_some(Confirmation {
             change: what,
             gap,
-            dropped,
+            branches,
             left,
         })
     }

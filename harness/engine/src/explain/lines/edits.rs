@@ -24,8 +24,8 @@ pub struct Edit<'a> {
     pub sides: [RunConfig<'a>; 2],
     /// Whether it is meant to give one side the other's code, and so to leave the other as it is.
     pub keeps_one: bool,
-    /// If it decides a condition, the first line of the code that it takes out.
-    pub drops: Option<Place>,
+    /// If it decides a condition: the first lines of the code that it keeps, and that it takes out.
+    pub branches: [Option<Place>; 2],
 }
 
 fn short(place: &Place) -> String {
@@ -72,7 +72,7 @@ impl Source {
                     what: format!("no fusing at {at} alone"),
                     sides,
                     keeps_one: false,
-                    drops: None,
+                    branches: [None, None],
                 }]
             }
             Some(Cause::MathLibrary) => {
@@ -83,7 +83,7 @@ impl Source {
                     what: format!("one math library at {at} alone"),
                     sides,
                     keeps_one: false,
-                    drops: None,
+                    branches: [None, None],
                 }]
             }
             Some(Cause::FlushToZero | Cause::FastMath | Cause::Nondeterminism) => Vec::new(),
@@ -99,9 +99,9 @@ impl Source {
         places: &[Place],
     ) -> Vec<Edit<'a>> {
         let mut edits = Vec::new();
-        let mut add = |what: String, rewrites: [Option<Rewrite>; 2], drops| {
+        let mut add = |what: String, rewrites: [Option<Rewrite>; 2], branches| {
             let sides = edited(sides, |nth, floats| floats.rewrites.extend(rewrites[nth].clone()));
-            edits.push(Edit { what, sides, keeps_one: true, drops });
+            edits.push(Edit { what, sides, keeps_one: true, branches });
         };
         for condition in lines::deciding(&self.files[1], places).into_iter().take(CONDITIONS) {
             for holds in [false, true] {
@@ -110,7 +110,7 @@ impl Source {
                 add(
                     what,
                     [0, 1].map(|_| Some(condition.force(holds))),
-                    condition.first_line(!holds),
+                    [holds, !holds].map(|it| condition.first_line(it)),
                 );
             }
         }
@@ -123,14 +123,18 @@ impl Source {
                 };
             for (name, value) in self.builds[from].defines.iter().filter(is_own).take(CONDITIONS) {
                 let rewrite = Rewrite::Macro { name: name.clone(), value: value.clone() };
-                add(format!("{name} as {value} on both sides"), only(rewrite), None);
+                add(format!("{name} as {value} on both sides"), only(rewrite), [None, None]);
             }
             if let [Some(theirs), Some(ours)] =
                 [from, to].map(|nth| suspect.divergence().sides[nth].place())
                 && let Some(rewrite) =
                     lines::replace(&self.files[to], ours, (&self.files[from], theirs))
             {
-                add(format!("{} in place of {}", short(theirs), short(ours)), only(rewrite), None);
+                add(
+                    format!("{} in place of {}", short(theirs), short(ours)),
+                    only(rewrite),
+                    [None, None],
+                );
             }
         }
         edits
@@ -152,5 +156,10 @@ pub fn of_triton<'a>(
         let build = experiments.test.build(sides[nth].backend.target()).unwrap_or_default();
         floats.flags.get_or_insert(build.flags).push(option.into());
     });
-    vec![Edit { what: format!("Triton's {option}"), sides, keeps_one: false, drops: None }]
+    vec![Edit {
+        what: format!("Triton's {option}"),
+        sides,
+        keeps_one: false,
+        branches: [None, None],
+    }]
 }

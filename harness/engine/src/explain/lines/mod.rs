@@ -22,7 +22,6 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 use suspect::{Suspect, suspects};
 use tracer::Tracer;
-use warpdiff_hal::Place;
 
 /// The most lines that are named for one cause.
 const LINES: usize = 3;
@@ -91,18 +90,14 @@ impl<'a> Lines<'a> {
         findings: &mut Findings,
     ) {
         let simulators = [0, 1].map(|nth| self.tracer.name(nth, &self.sides[nth]));
-        // A compiler may fold a conversion into the instruction before it, which keeps its own line.
-        let follows = |later: &Place| {
-            suspect.place().is_some_and(|at| at.file == later.file && at.line < later.line)
-        };
-        let (change, dropped) = confirmed.map(|it| (it.change, it.dropped)).unzip();
-        let folded = dropped.flatten().filter(|later| cause == Cause::Precision && follows(later));
+        let (change, branches) = confirmed.map(|it| (it.change, it.branches)).unzip();
         let mut origin = origin::origin(suspect, simulators, change);
-        if let Some(place) = &folded {
-            let side = &mut origin.sides[suspect.divergence().blamed];
-            (side.place, side.source) = (folded.clone(), origin::source_line(place));
+        let branch = branches.and_then(|branches| suspect.line_in(cause, branches));
+        if let Some((nth, place)) = &branch {
+            let side = &mut origin.sides[*nth];
+            (side.place, side.source) = (Some(place.clone()), origin::source_line(place));
         }
-        let place = folded.or(suspect.place().cloned());
+        let place = branch.map(|(_, place)| place).or(suspect.place().cloned());
         findings.locate(cause, place, origin, suspect.text(cause, self.names));
         let remedy = match cause {
             Cause::Precision if suspect.cuts_factors() && self.is_triton() => {

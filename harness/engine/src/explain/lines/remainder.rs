@@ -71,8 +71,7 @@ impl Lines<'_> {
         // A greater difference hides a lesser one in the same sum, until it is removed.
         let confirmations = known.iter().filter_map(|(.., confirmed)| confirmed.as_ref());
         let left = confirmations.flat_map(|it| &it.left);
-        let is_elsewhere =
-            |it: &&Suspect| !known.iter().any(|(_, suspect, _)| suspect.overlaps(it));
+        let is_elsewhere = |it: &&Suspect| !known.iter().any(|(_, suspect, _)| suspect.touches(it));
         let hidden = Vec::from_iter(left.filter(is_elsewhere).cloned());
         for (cause, suspect, confirmed) in known {
             if !cause.is_harmless()

@@ -98,12 +98,37 @@ impl Suspect {
         places
     }
 
+    /// Whether it has any line in common with another.
+    pub fn touches(&self, other: &Self) -> bool {
+        let places = |it: &Self| [0, 1].map(|side| it.places_on(side)).concat();
+        places(self).iter().any(|at| places(other).contains(at))
+    }
+
     /// Whether it is at one of another's lines.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.place() == other.place()
             || (0..2).all(|side| {
                 self.places_on(side).iter().any(|at| other.places_on(side).contains(at))
             })
+    }
+
+    /// The side and the line to name instead, given the `branches` of the `#if` that is behind it. A
+    /// compiler folds a conversion, a clamp or a scale into an instruction of another line.
+    pub fn line_in(&self, cause: Cause, branches: [Option<Place>; 2]) -> Option<(usize, Place)> {
+        let &Divergence { kind, blamed, has_own_line, .. } = self.divergence();
+        let branch = |nth: usize| Some((nth, branches[nth].clone()?));
+        let (place, is_folded) =
+            (self.place()?, matches!(kind, Kind::Choice | Kind::Formula { .. }));
+        match cause {
+            Cause::Precision => {
+                branch(blamed).filter(|(_, at)| at.file == place.file && at.line > place.line)
+            }
+            Cause::DifferentCode if is_folded && !has_own_line => {
+                branch(blamed).or(branch(1 - blamed))
+            }
+            Cause::DifferentCode if kind == Kind::Choice => branch(1 - blamed).or(branch(blamed)),
+            _ => None,
+        }
     }
 
     /// Its cause, where the instructions leave no doubt of that.
