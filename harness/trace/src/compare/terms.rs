@@ -170,6 +170,7 @@ impl Pairing {
         pairing.by(sides, true, |term, side| hash(term.formula(side)));
         pairing.by(sides, true, |term, side| hash((rounded(term, side), term.support(side))));
         pairing.by(sides, false, |term, side| hash((term.second.is_some(), term.support(side))));
+        pairing.by(sides, true, |term, side| key(term.number(side)));
         pairing.by(sides, true, rounded);
         if pairing.left.each_ref().map(Vec::len) != [1, 1] {
             for ((left, sum), side) in pairing.left.iter_mut().zip(&pairing.sums).zip(sides) {

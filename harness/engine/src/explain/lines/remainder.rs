@@ -55,8 +55,10 @@ impl Lines<'_> {
         }
         let Verdicts { known, doubtful } = self.judge(&all, changes, own);
         let is_harmful = known.iter().any(|(cause, ..)| !cause.is_harmless());
-        let wrong =
-            doubtful.iter().find(|it| it.ulp > ROUNDING_ULP && it.divergence().inputs_agree);
+        let wrong = doubtful.iter().find(|it| {
+            let reaches = it.reach > ROUNDING_ULP * f64::from(f32::EPSILON);
+            it.ulp > ROUNDING_ULP && reaches && it.divergence().inputs_agree
+        });
         let is_harmless = traced.is_complete && doubtful.is_empty() && !known.is_empty();
         if !is_harmful && wrong.is_none() && !is_harmless {
             let in_order = all.iter().find(|it| it.cause() == Some(Cause::SummationOrder));
