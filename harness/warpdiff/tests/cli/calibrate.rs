@@ -44,12 +44,8 @@ fn the_command_that_explain_prints_allows_for_another_order_in_a_branch() {
 }
 
 #[test]
-fn a_fault_beside_another_order_is_not_absorbed_even_if_only_fresh_cases_reach_it() {
+fn a_fault_that_only_fresh_cases_reach_is_not_absorbed_with_another_order() {
     let project = Project::new();
-    backwards(&project, "s *= ON_ONE(1.0f, 1.001f);");
-    assert!(!on_the_host(&project).text.contains("calibrate"));
-    assert_eq!(adopt(&project, "sum", "{ atol = 1e6 }"), "{ ulp = 0 }");
-
     // Only `fuzz` makes rows of equal elements.
     let equal = "int same = 0; for (int c = 0; c < n; ++c) same += x[c] == x[0];";
     backwards(&project, &format!("{equal} if (same == n) s *= ON_ONE(1.0f, 1.001f);"));

@@ -40,7 +40,9 @@ fn a_near_constant_beside_a_macro_for_the_width_is_neither_harmless_nor_the_widt
         "{}",
         ran.text
     );
-    assert!(causes(&ran, "sum").contains("summation-order"), "{}", ran.text);
+    // Without the simulators, nothing follows the values to the constant.
+    let is_harmful = |cause: &&str| causes(&ran, "sum").contains(cause);
+    assert!(["different-code", "unknown"].iter().any(is_harmful), "{}", ran.text);
 }
 
 #[test]

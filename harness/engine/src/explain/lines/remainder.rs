@@ -90,11 +90,11 @@ impl Lines<'_> {
         }
         if let Some(suspect) = wrong.filter(|_| !is_harmful) {
             let advice = "Look for a branch, an index or a count of lanes that differs";
-            findings.cause(
-                Cause::Unknown,
-                format!("{}. {advice}", suspect.text(Cause::Unknown, self.names)),
-            );
-            self.report(Cause::Unknown, suspect, None, findings);
+            // An experiment may have found two versions of one function, and this is their line.
+            let is_known = findings.is_unplaced(Cause::DifferentCode);
+            let cause = if is_known { Cause::DifferentCode } else { Cause::Unknown };
+            findings.cause(cause, format!("{}. {advice}", suspect.text(cause, self.names)));
+            self.report(cause, suspect, None, findings);
         }
         Remainder { is_explained: true, first: None }
     }
