@@ -144,7 +144,7 @@ impl Divergence {
 }
 
 /// How far apart two values are, in ULP of the coarser type. Those of a sum are its largest operand's.
-fn ulp(sides: &[Side; 2], pair: Pair) -> f64 {
+pub(super) fn ulp(sides: &[Side; 2], pair: Pair) -> f64 {
     let [a, b] = [0, 1].map(|nth| sides[nth].graph.value(pair[nth]));
     let addends = (0..2).flat_map(|nth| {
         let node = sides[nth].node(pair[nth].node);

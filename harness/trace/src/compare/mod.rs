@@ -23,6 +23,8 @@ use warpdiff_numerics::Dtype;
 
 /// The most nodes that a walk looks at.
 const MOST_WORK: usize = 1 << 23;
+/// Two approximations of a function are no further apart than this, in ULP.
+const APPROXIMATION_ULP: f64 = 16.0;
 
 /// What a walk has found.
 pub struct Comparison {
@@ -272,8 +274,8 @@ impl Walk<'_> {
             [x, y.times(a.op == Op::Divide && is_opposite)]
         }));
         let inputs_agree = operands.iter().all(|&pair| self.agree(pair));
-        let [x, y] = [0, 1].map(|nth| sides[nth].number(pair[nth]));
-        let kind = match a.op != Op::Function(Function::Integral) && is_close(x, y) {
+        let is_near = divergence::ulp(sides, pair) <= APPROXIMATION_ULP;
+        let kind = match a.op != Op::Function(Function::Integral) && is_near {
             true => Kind::Approximation,
             false => Kind::Formula { calls_function: false },
         };

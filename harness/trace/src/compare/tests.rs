@@ -162,6 +162,19 @@ fn a_product_that_is_subtracted_from_itself_differs_by_its_fusion() {
 }
 
 #[test]
+fn a_function_that_is_far_out_is_no_approximation() {
+    let kinds = [2, 2000].map(|ulp| {
+        let found = partings(|graph, is_second| {
+            let x = graph.inputs(&[2.0])[0];
+            let root = f32::from_bits(2f32.sqrt().to_bits() + if is_second { ulp } else { 0 });
+            graph.single(Op::Function(Function::Sqrt), root, &[x])
+        });
+        found.unwrap()[0].0
+    });
+    assert_eq!(kinds, [Kind::Approximation, Kind::Formula { calls_function: false }]);
+}
+
+#[test]
 fn a_value_that_was_lost_leaves_the_comparison_incomplete() {
     let [a, b] = [1.0, 1.5].map(|number| {
         let mut builder = Builder { graph: Graph::default(), line: 1 };

@@ -102,6 +102,8 @@ impl Spot {
         inputs.retain(|it| {
             !is_loaded(it) || is_uniform || row(it).written.lanes >> self.lane & 1 == 1
         });
+        // A step that stores may load again afterwards.
+        inputs.retain(|operand| operand.rows[0] < self.row);
         inputs.sort_by_key(|operand| (!is_loaded(operand), operand.is_replaced));
         inputs
     }
