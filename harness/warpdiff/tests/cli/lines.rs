@@ -81,6 +81,13 @@ fn one_harmful_element_is_found_behind_harmless_drift_in_another_launch() {
 }
 
 #[test]
+fn a_clamp_is_not_hidden_by_a_reordered_sum_in_the_same_element() {
+    let Some(ran) = explain(&Project::new(), &["clamped"], &[]) else { return };
+    has_causes(&ran, &[("clamped", "different-code summation-order")]);
+    finding(&ran, "clamped", "different-code", 8);
+}
+
+#[test]
 fn a_called_functions_constant_is_named_and_its_line_stays_text_in_the_page() {
     let project = Project::new();
     let Some(ran) = explain(&project, &["called"], &["--html", "page.html"]) else { return };

@@ -112,8 +112,7 @@ impl Lines<'_> {
             self.with(&Changes { math, ..changes.clone() })
         });
         let starts = Vec::from_iter([sides.clone()].into_iter().chain(sharing));
-        let others = all.iter().filter(|it| it.divergence().kind != Kind::Choice);
-        let reach = others.map(|it| it.reach).fold(0.0, f64::max);
+        let has_harm = all.iter().filter_map(Suspect::cause).any(|cause| !cause.is_harmless());
 
         let mut verdicts = Verdicts::default();
         for suspect in all {
@@ -139,10 +138,8 @@ impl Lines<'_> {
                     confirmed => (Cause::DifferentCode, confirmed),
                 },
                 Some(cause) => (cause, same_code()),
-                // Drift can turn a branch, which is no cause of its own if it does no more harm.
-                None if suspect.divergence().kind == Kind::Choice && suspect.reach <= reach => {
-                    continue;
-                }
+                // Lost bits can turn a branch, as a conversion to zero does.
+                None if suspect.divergence().kind == Kind::Choice && has_harm => continue,
                 None if !verdicts.has_room_for(Cause::DifferentCode) => continue,
                 None => {
                     let confirmed = (verdicts.doubtful.len() < TRIED).then(same_code).flatten();
