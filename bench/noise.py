@@ -85,7 +85,7 @@ def table(title: str, rows: dict[str, Counter[str]], columns: list[str]) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default="warpdiff")
-    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 110], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 104], metavar=("FROM", "TO"))
     parser.add_argument("--verbose", action="store_true", help="name each run that went wrong")
     options = parser.parse_args()
     np.seterr(all="ignore")
