@@ -1,11 +1,11 @@
 //! `calibrate` proposes tolerances that harmless changes pass, and faults do not.
 
-use crate::explain::{on_the_host, row_sum, thread_sum};
+use crate::explain::{on_the_host, row_sum, thread_sum, untraced};
 use crate::project::{Project, SPEC, TWICE};
 
 /// Calibrates the one test, puts the proposal in its spec, and gives it.
 fn adopt(project: &Project, test: &str, old: &str) -> String {
-    let ran = project.warpdiff(&["calibrate", "--backend", "cpu"]);
+    let ran = untraced(project, &["calibrate", "--backend", "cpu"]);
     let proposed = ran.exits(0).result(test)["proposals"][0]["tolerance"].as_str().unwrap();
     project.edit(&format!("kernels/{test}.kernel.toml"), old, proposed);
     proposed.to_owned()
@@ -41,6 +41,14 @@ fn the_command_that_explain_prints_allows_for_another_order_in_a_branch() {
     let proposed = ran.exits(0).result("sum")["proposals"][0]["tolerance"].as_str().unwrap();
     project.edit("kernels/sum.kernel.toml", "{ atol = 1e6 }", proposed);
     fuzz(&project, 0);
+}
+
+#[test]
+fn a_fault_beside_another_order_is_not_absorbed() {
+    let project = Project::new();
+    backwards(&project, "s *= ON_ONE(1.0f, 1.001f);");
+    assert!(!on_the_host(&project).text.contains("calibrate"));
+    assert_eq!(adopt(&project, "sum", "{ atol = 1e6 }"), "{ ulp = 0 }");
 }
 
 #[test]

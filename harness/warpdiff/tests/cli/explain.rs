@@ -60,11 +60,13 @@ pub fn has_causes(ran: &Ran, expected: &[(&str, &str)]) {
 }
 
 /// With no NVRTC, so that no value is followed and the experiments alone must tell.
-pub fn on_the_host(project: &Project) -> Ran {
-    let mut command =
-        project.command(&["explain", "--reference", "cpu", "--backend", "cpu:wave64"]);
+pub fn untraced(project: &Project, args: &[&str]) -> Ran {
     project.write(".cuda/lib/libnvrtc.so.13", "");
-    project.finish(command.env("CUDA_PATH", project.path(".cuda")))
+    project.finish(project.command(args).env("CUDA_PATH", project.path(".cuda")))
+}
+
+pub fn on_the_host(project: &Project) -> Ran {
+    untraced(project, &["explain", "--reference", "cpu", "--backend", "cpu:wave64"])
 }
 
 pub fn in_example(name: &str, args: &[&str]) -> Ran {

@@ -3,6 +3,7 @@
 use crate::explain::{has_causes, in_example};
 use crate::project::{Project, Ran, repository};
 use serde_json::Value;
+use std::process::Command;
 
 const SIMULATORS: [&str; 4] = ["--reference", "sim:sm_90", "--backend", "sim:gfx942"];
 
@@ -27,11 +28,18 @@ fn single(number: &Value) -> f32 {
 }
 
 /// Explains some of the specs in the folder `lines`.
-fn explain(project: &Project, tests: &[&str], more: &[&str]) -> Option<Ran> {
+fn command(project: &Project, tests: &[&str], more: &[&str]) -> Command {
     let folder = repository().join("harness/warpdiff/tests/cli/lines");
-    let mut args = [&["explain", folder.to_str().unwrap()], &SIMULATORS[..], more].concat();
+    let mut args = [&["explain", folder.to_str().unwrap()], more].concat();
     args.extend(tests.iter().flat_map(|test| ["--filter", test]));
-    project.warpdiff(&args).unless_unavailable()
+    project.command(&args)
+}
+
+/// The same with no `cpu` backends, so that the values alone must tell.
+fn explain(tests: &[&str], backend: &str) -> Option<Ran> {
+    let project = Project::new();
+    let mut command = command(&project, tests, &["-r", "sim:sm_90", "-b", backend]);
+    project.finish(command.env("WARPDIFF_CXX", "false")).unless_unavailable()
 }
 
 #[test]
@@ -59,21 +67,19 @@ fn each_example_is_given_its_line_against_a_simulator_and_against_a_gpus_golden(
 
 #[test]
 fn a_matrix_units_rounding_flushing_and_short_factors_are_named_as_its_own() {
-    let Some(ran) = explain(&Project::new(), &["mma_mfma", "xf32_loop"], &[]) else { return };
+    let Some(ran) = explain(&["mma_mfma", "xf32_loop"], "sim:gfx942") else { return };
     has_causes(&ran, &[("mma_mfma", "matrix-rounding"), ("xf32_loop", "precision")]);
     finding(&ran, "mma_mfma", "matrix-rounding", 11);
     finding(&ran, "xf32_loop", "precision", 10);
     ran.says("mma.sync.aligned.m16n8k16").says("keeps a value in xf32");
 
-    let folder = repository().join("harness/warpdiff/tests/cli/lines/mfma_flush.kernel.toml");
-    let args = ["explain", folder.to_str().unwrap(), "-r", "sim:sm_90", "-b", "sim:gfx90a"];
-    let ran = Project::new().warpdiff(&args);
+    let Some(ran) = explain(&["mfma_flush"], "sim:gfx90a") else { return };
     finding(ran.says("the matrix unit of sim:gfx90a flushes"), "mfma_flush", "flush-to-zero", 11);
 }
 
 #[test]
 fn one_harmful_element_is_found_behind_harmless_drift_in_another_launch() {
-    let Some(ran) = explain(&Project::new(), &["two_launches"], &[]) else { return };
+    let Some(ran) = explain(&["two_launches"], "sim:gfx942") else { return };
     has_causes(&ran, &[("two_launches", "precision summation-order")]);
     assert_eq!(finding(&ran, "two_launches", "precision", 21)["origin"]["element"], "y[398]");
     finding(&ran, "two_launches", "summation-order", 8);
@@ -82,7 +88,7 @@ fn one_harmful_element_is_found_behind_harmless_drift_in_another_launch() {
 
 #[test]
 fn a_clamp_is_not_hidden_by_a_reordered_sum_in_the_same_element() {
-    let Some(ran) = explain(&Project::new(), &["clamped"], &[]) else { return };
+    let Some(ran) = explain(&["clamped"], "sim:gfx942") else { return };
     has_causes(&ran, &[("clamped", "different-code summation-order")]);
     finding(&ran, "clamped", "different-code", 8);
 }
@@ -90,7 +96,9 @@ fn a_clamp_is_not_hidden_by_a_reordered_sum_in_the_same_element() {
 #[test]
 fn a_called_functions_constant_is_named_and_its_line_stays_text_in_the_page() {
     let project = Project::new();
-    let Some(ran) = explain(&project, &["called"], &["--html", "page.html"]) else { return };
+    let args = [&SIMULATORS[..], &["--html", "page.html"]].concat();
+    let ran = project.finish(&mut command(&project, &["called"], &args));
+    let Some(ran) = ran.unless_unavailable() else { return };
     has_causes(&ran, &[("called", "different-code")]);
     let sides = &finding(&ran, "called", "different-code", 3)["origin"]["sides"];
     assert_eq!([0, 1].map(|side| single(&sides[side]["result"])), [1e-5, 1e-6]);
