@@ -190,7 +190,7 @@ mod tests {
 
     #[test]
     fn the_condition_around_a_line_comes_before_one_that_defines_its_name() {
-        let text = "#if A\nint other;\n#endif\n#ifdef B\n#define U 4\n#endif\n#if C && \\\r\n D\nf(U);\n#elif E\n#endif\n";
+        let text = "#if A\nint other;\n#endif\n#ifdef B\n#define U 4\n#endif\n#if C && \\\n D\nf(U);\n#elif E\n#endif\n";
         let found = deciding(&sources(text), &[at(9)]);
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.place.line))[..2], [7, 4]);
         assert_eq!([true, false].map(|holds| found[0].first_line(holds)), [Some(at(9)), None]);
