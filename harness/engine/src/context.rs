@@ -83,7 +83,18 @@ impl Context {
 
     /// The launcher for these tests. If all are Triton's, no vendor's compiler need be installed.
     pub(crate) fn launcher_for(&self, entries: &[Entry]) -> Arc<Launcher> {
-        match entries.iter().all(|entry| entry.test.as_ref().is_ok_and(Test::is_triton)) {
+        self.launcher_with(
+            entries.iter().all(|entry| entry.test.as_ref().is_ok_and(Test::is_triton)),
+        )
+    }
+
+    /// The same for one test.
+    pub(crate) fn launcher_of(&self, test: &Test) -> Arc<Launcher> {
+        self.launcher_with(test.is_triton())
+    }
+
+    fn launcher_with(&self, only_triton: bool) -> Arc<Launcher> {
+        match only_triton {
             true => Arc::new(Launcher::clone(&self.launcher).with_optional_compilers()),
             false => self.launcher.clone(),
         }

@@ -59,7 +59,7 @@ fn replay_into(
 
     let names = if plan.backends.is_empty() { &[case.backend.clone()][..] } else { &plan.backends };
     let mut backends;
-    (backends, report.problems) = resolve::backends(&context.launcher, names);
+    (backends, report.problems) = resolve::backends(&context.launcher_of(&case.test), names);
     let mut reference = open_reference(context, plan.reference.as_ref(), &case, report)?;
     let is_alone = |reference: &Backend| matches!(&backends[..], [only] if only.is(reference));
     let is_own_reference = reference.as_ref().is_some_and(is_alone);
@@ -141,7 +141,7 @@ pub fn open_reference(
         CaseReference::Backend(name) => {
             resolve::require_one(name)?;
             let (mut opened, problems) =
-                resolve::backends(&context.launcher, std::slice::from_ref(name));
+                resolve::backends(&context.launcher_of(&case.test), std::slice::from_ref(name));
             if asked.is_some() || case.expected.is_none() {
                 report.problems.extend(problems);
                 report.problems.dedup();

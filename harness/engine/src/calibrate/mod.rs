@@ -32,7 +32,8 @@ pub fn calibrate(
     backends: &[BackendName],
     progress: &dyn Progress,
 ) -> Report {
-    let reference = match reference.map(|name| resolve::reference(&context.launcher, name)) {
+    let open = |name| resolve::reference(&context.launcher_for(&context.entries()?), name);
+    let reference = match reference.map(open) {
         Some(Err(problem)) => return Report::stopped_by("calibrate", problem),
         // The oracle is tried in any case.
         Some(Ok(opened)) => opened.filter(|backend| !backend.target().is_oracle()),

@@ -150,7 +150,7 @@ impl<'a> Experiments<'a> {
 
     /// A backend to stand in for another, if this machine has it.
     pub fn open(&self, platform: &Platform, variant: Option<&str>) -> Result<Backend, Fault> {
-        Backend::open(&self.context.launcher, platform, variant)
+        Backend::open(&self.context.launcher_of(self.test), platform, variant)
             .map_err(|why| Fault::new(Kind::Unsupported, why.message))
     }
 

@@ -63,11 +63,12 @@ fn explain_specs(
     progress: &dyn Progress,
 ) -> Result<Report, Problem> {
     let entries = context.entries()?;
+    let launcher = context.launcher_for(&entries);
     let live = match reference {
         CaseReference::Golden => None,
-        CaseReference::Backend(name) => resolve::reference(&context.launcher, name)?,
+        CaseReference::Backend(name) => resolve::reference(&launcher, name)?,
     };
-    let (mut backends, problems) = resolve::backends(&context.launcher, names);
+    let (mut backends, problems) = resolve::backends(&launcher, names);
     // Asked for by name, a backend against itself shows whether it is deterministic.
     backends
         .retain(|backend| !names.is_empty() || live.as_ref().is_none_or(|live| !backend.is(live)));
@@ -110,8 +111,10 @@ fn explain_case(
         explain_test(comparator, (reference, backend), Some(&case.recipe), verdict)
     };
     let names = if names.is_empty() { std::slice::from_ref(&case.backend) } else { names };
-    let (entries, opened) =
-        (context.with_defines(vec![entry]), resolve::backends(&context.launcher, names));
+    let (entries, opened) = (
+        context.with_defines(vec![entry]),
+        resolve::backends(&context.launcher_of(&case.test), names),
+    );
     let mut report = schedule::each_on(context, "explain", &entries, opened, progress, &work);
     report.results.iter_mut().for_each(|result| case.restore_paths(result));
     Ok(report)

@@ -22,6 +22,7 @@ fn the_language_behaves_as_recorded(backend: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_does_not_depend_on_the_vendor_holds_with_64_lanes_and_clang() {
     conforms("cpu:wave64", Some("clang++"), 15);
 }

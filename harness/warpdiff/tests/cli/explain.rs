@@ -77,11 +77,11 @@ pub fn in_example(name: &str, args: &[&str]) -> Ran {
 
 #[test]
 fn each_kind_of_drift_is_named_against_a_backend_and_against_a_gpus_golden() {
-    for reference in ["cpu", "golden"] {
-        let ran = in_example("drift", &["--reference", reference, "--backend", "sim:gfx942"]);
-        let Some(ran) = ran.unless_unavailable() else { return };
-        has_causes(ran.exits(0).says("round tanhf differently"), &DRIFT);
-    }
+    let ran = in_example("drift", &["--backend", "sim:gfx942"]);
+    let Some(ran) = ran.unless_unavailable() else { return };
+    has_causes(ran.exits(0).says("round tanhf differently"), &DRIFT);
+    let ran = in_example("drift", &["-r", "cpu", "-b", "sim:gfx942", "--filter", "two_causes"]);
+    has_causes(ran.exits(0), &[DRIFT[4]]);
 }
 
 #[test]

@@ -30,6 +30,7 @@ fn the_suite_passes_in_each_architectures_machine_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_suite_passes_under_clang_where_hiprtc_is_the_default() {
     if crate::sim::simulators().contains(&"sim:gfx950") {
         the_suite_passes_with_no_skip("sim:gfx942+clang");

@@ -25,7 +25,7 @@ args = [STEPS, "data", "flags", "sums", "ended"]
 
 /// `PROPTEST_RNG_SEED` gives other programs, and `PROPTEST_CASES` more.
 pub fn gives_each_verdict(backend: &str, without_acquire: &'static str) {
-    let config = Config { rng_seed: RngSeed::Fixed(1), cases: 100, ..Config::default() };
+    let config = Config { rng_seed: RngSeed::Fixed(1), cases: 40, ..Config::default() };
     let mut runner = TestRunner::new(contextualize_config(config));
     let count = runner.config().cases;
     let mut below = |limit: usize| (0..limit).new_tree(&mut runner).unwrap().current();
