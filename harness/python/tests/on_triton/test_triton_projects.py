@@ -134,13 +134,15 @@ def test_a_saved_launch_has_a_golden_and_follows_its_source(run, tmp_path):
 def test_explain_names_tf32_at_the_dot_of_a_matmul_in_f32(run, tmp_path):
     (tmp_path / "matmul.py").write_text(MATMUL)
     assert run(sys.executable, "matmul.py").returncode == 0
-    ran = run(_client.program(), "explain", "--backend", "sim:gfx942", "--json", "report.json")
-    [result] = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert result["causes"] == ["precision"], ran.stdout
-    finding = result["findings"][0]
-    assert "TF32" in finding["text"] and finding["origin"]["confirmed_by"]
-    assert finding["place"]["line"] == 8
-    assert finding["origin"]["sides"][0]["source"] == "product = tl.dot(x, y)"
+    flags = ["--backend", "sim:gfx90a,sim:gfx942", "--json", "report.json"]
+    ran = run(_client.program(), "explain", *flags)
+    without, with_xf32 = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert without["causes"] == ["precision"], ran.stdout
+    assert without["findings"][0]["origin"]["confirmed_by"]
+    for result in without, with_xf32:
+        finding = result["findings"][0]
+        assert "TF32" in finding["text"] and finding["place"]["line"] == 8, ran.stdout
+        assert finding["origin"]["sides"][0]["source"] == "product = tl.dot(x, y)"
 
 
 def test_coverage_shows_the_branches_that_no_case_takes(run, tmp_path):
