@@ -149,7 +149,10 @@ pub fn of_triton<'a>(
 ) -> Vec<Edit<'a>> {
     let option = match suspect.cause() {
         Some(Cause::FmaContraction) => "enable_fp_fusion=False",
-        Some(Cause::Precision) if suspect.cuts_factors() => "default_dot_input_precision='ieee'",
+        // `tl.dot` takes TF32 wherever it is allowed, whatever `default_dot_input_precision` says.
+        Some(Cause::Precision) if suspect.cuts_factors() => {
+            "allowed_dot_input_precisions=('ieee',)"
+        }
         _ => return Vec::new(),
     };
     let sides = edited(sides, |nth, floats| {
