@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that need a GPU, on any machine that has one, NVIDIA's or AMD's, and those that
-# are ignored as slow. First comes `doctor --qualify`, which leaves its file in warpdiff-out/qualify.json.
+# are ignored as slow. First comes `doctor --qualify`, which leaves its file in
+# warpdiff-out/qualify.json.
 #
 #   ci/test-gpu.sh              build them and run them
 #   ci/test-gpu.sh --pack DIR   only build them, into DIR
